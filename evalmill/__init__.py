@@ -1,0 +1,1 @@
+"""Test language models, and the applications built on them."""

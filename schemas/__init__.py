@@ -1,0 +1,1 @@
+"""The shapes of tables and of the files that users write. Nothing here does I/O."""

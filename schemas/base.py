@@ -1,0 +1,65 @@
+"""What all settings, and all stored records, have in common."""
+
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationInfo,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
+
+from evalmill.schemas.errors import suggest
+
+FORMAT_VERSION = 1
+
+T = TypeVar("T")
+
+
+def _as_list(value: Any) -> Any:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _beside_its_file(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path.cwd())
+    return (folder / path.expanduser()).resolve()
+
+
+OneOrMany = Annotated[list[T], BeforeValidator(_as_list)]
+FilePath = Annotated[Path, AfterValidator(_beside_its_file)]
+
+
+class Settings(BaseModel):
+    """Something that a user writes. Unknown keys are errors."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    shorthand: ClassVar[str | None] = None
+    """The key that a bare string stands for."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, data: Any) -> Any:
+        if cls.shorthand and isinstance(data, str | Path):
+            return {cls.shorthand: data}
+        if isinstance(data, dict) and cls.model_config["extra"] == "forbid":
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in data:
+                if key not in known:
+                    message = f"unknown key {key!r}. {suggest(str(key), known)}"
+                    raise PydanticCustomError(
+                        "unknown_key", "{message}", {"key": key, "message": message}
+                    )
+        return data
+
+
+class Record(BaseModel):
+    """A JSON file in the workspace."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    format_version: int = FORMAT_VERSION

@@ -1,0 +1,13 @@
+"""Names that several tables share. Apart from tables.py because pandera is slow to import."""
+
+RESPONSE_STATUSES = ("ok", "truncated", "refused", "crashed", "error")
+SCORE_STATUSES = ("passed", "failed", "scored", "pending", "skipped", "error")
+
+RUN_STAMPS = ("run_id", "suite", "started_at")
+"""Repeated in every row of a run's tables, so that many runs read as one table."""
+
+VARIANT = ("collection", "prompt_name", "model")
+"""One way of answering one collection: what a line of the summary is about."""
+
+ANSWER_KEY = ("collection", "case_id", "prompt_name", "model", "repeat")
+"""Identifies a response, and joins it to its scores."""

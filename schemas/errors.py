@@ -1,0 +1,20 @@
+"""The errors that evalmill raises on purpose."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class EvalmillError(Exception):
+    """Something went wrong, and the message says what to do about it."""
+
+
+class InputError(EvalmillError):
+    """A file, an argument or a setting cannot be used as it is."""
+
+
+def suggest(wrong: str, known: Iterable[str]) -> str:
+    """The sentence that follows "unknown X": the nearest known name, else all of them."""
+    names = sorted(known)
+    if nearest := get_close_matches(wrong, names, n=1):
+        return f"Did you mean {nearest[0]!r}?"
+    return f"Known: {', '.join(names)}." if names else "There are none."

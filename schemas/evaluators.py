@@ -1,0 +1,33 @@
+"""An evaluator as a suite names it."""
+
+from typing import Any, Self
+
+from pydantic import ConfigDict, ValidationInfo, model_validator
+
+from evalmill.schemas.base import Settings
+
+
+class EvaluatorSpec(Settings):
+    """A type, a name, and options that only that type's class knows how to check."""
+
+    model_config = ConfigDict(extra="allow")
+    shorthand = "type"
+
+    type: str
+    name: str | None = None
+
+    @property
+    def label(self) -> str:
+        return self.name or self.type
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+    @model_validator(mode="after")
+    def _check_options(self, info: ValidationInfo) -> Self:
+        # The loader supplies the check, so that a bad option is reported with its line.
+        context = info.context or {}
+        check = context.get("check_evaluator")
+        checked: Self = check(self, context) if check else self
+        return checked

@@ -1,0 +1,84 @@
+"""A model, or any other thing that answers, as a suite names it."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, JsonValue, ValidationInfo, field_validator, model_validator
+
+from evalmill.schemas.base import Settings
+
+
+class Limits(Settings):
+    concurrency: int | None = Field(None, ge=1, le=10_000)
+    requests_per_minute: float | None = Field(None, gt=0)
+    tokens_per_minute: float | None = Field(None, gt=0)
+
+
+class Price(Settings):
+    """US dollars per million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cached_input: float | None = Field(None, ge=0)
+
+
+class ModelSpec(Settings):
+    shorthand = "id"
+
+    id: str
+    name: str | None = None
+    version: str | None = None
+    parameters: dict[str, JsonValue] = {}
+    limits: Limits = Limits()
+    price: Price | None = None
+    timeout_s: float = Field(600, gt=0)
+    max_attempts: int = Field(6, ge=1)
+    max_outage_s: float = Field(60, ge=0)
+
+    base_url: str | None = None
+    api_key_env: str | None = None
+    api_version: str | None = None
+    headers: dict[str, str] = {}
+
+    url: str | None = None
+    method: str | None = None
+    body: JsonValue = None
+    output: str | None = None
+    context: str | None = None
+
+    name_from: str | None = None
+
+    @property
+    def provider(self) -> str:
+        return self.id.partition(":")[0]
+
+    @property
+    def model(self) -> str:
+        return self.id.partition(":")[2]
+
+    @property
+    def label(self) -> str:
+        return self.name or self.id
+
+    @field_validator("id")
+    @classmethod
+    def _names_a_provider(cls, value: str) -> str:
+        provider, _, model = value.partition(":")
+        if not provider or not model:
+            raise ValueError(f"expected PROVIDER:MODEL, such as openai:some-model, not {value!r}")
+        return value
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _names_a_variable(cls, value: str | None) -> str | None:
+        # The value is not repeated: it is most likely the key itself.
+        if value is not None and not (value.isidentifier() and value.isascii()):
+            raise ValueError("expected the name of an environment variable, not the key itself")
+        return value
+
+    @model_validator(mode="after")
+    def _check_with_provider(self, info: ValidationInfo) -> Self:
+        context: dict[str, Any] = info.context or {}
+        check = context.get("check_model")
+        checked: Self = check(self, context.get("folder", Path.cwd())) if check else self
+        return checked

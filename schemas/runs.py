@@ -1,0 +1,43 @@
+"""run.json."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from evalmill.schemas.base import Record
+from evalmill.schemas.collections import CollectionUse
+from evalmill.schemas.suite import Suite
+
+RunStatus = Literal["running", "incomplete", "passed", "failed"]
+
+
+class RunRecord(Record):
+    run_id: str
+    status: RunStatus = "running"
+    reason: str | None = None
+    """Why the run is incomplete or failed."""
+    notes: list[str] = []
+    """What the user should know about a run, whatever its status."""
+    started_at: datetime
+    ended_at: datetime | None = None
+
+    suite: Suite
+    suite_path: Path | None = None
+    limit: int | None = None
+    sample: int | None = None
+    fresh: bool = False
+    rescored_from: str | None = None
+
+    collections: list[CollectionUse] = []
+    git_commit: str | None = None
+    evalmill_version: str
+    flow_run_id: str | None = None
+
+    requests_sent: int = 0
+    """By the latest attempt, retries and judges included."""
+    spent_usd: float | None = 0.0
+    """By all attempts. Null if answers were bought and none had a known price."""
+
+    @property
+    def finished(self) -> bool:
+        return self.status in ("passed", "failed")

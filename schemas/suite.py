@@ -1,0 +1,43 @@
+"""The suite file."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from evalmill.schemas.base import OneOrMany, Settings
+from evalmill.schemas.collections import CollectionSpec
+from evalmill.schemas.evaluators import EvaluatorSpec
+from evalmill.schemas.gate import Gate
+from evalmill.schemas.models import ModelSpec
+from evalmill.schemas.prompts import DEFAULT_PROMPT, PromptSpec
+
+
+class Suite(Settings):
+    name: str = Field("suite", min_length=1, max_length=200)
+    collections: OneOrMany[CollectionSpec] = Field(min_length=1)
+    prompts: OneOrMany[PromptSpec] = Field([DEFAULT_PROMPT], min_length=1)
+    models: OneOrMany[ModelSpec] = Field(min_length=1)
+    evaluators: OneOrMany[EvaluatorSpec] | None = None
+    repeats: int = Field(1, ge=1, le=1000)
+    budget_usd: float | None = Field(None, ge=0)
+    gate: Gate = Gate()
+
+    @model_validator(mode="after")
+    def _names_are_unique(self) -> Self:
+        _require_unique("collections", (collection.label for collection in self.collections))
+        _require_unique("prompts", (prompt.name for prompt in self.prompts))
+        _require_unique("models", (model.label for model in self.models))
+        for evaluators in (self.evaluators, *(entry.evaluators for entry in self.collections)):
+            _require_unique("evaluators", (evaluator.label for evaluator in evaluators or []))
+        return self
+
+
+def _require_unique(kind: str, labels: Iterable[str]) -> None:
+    for label, count in Counter(labels).items():
+        if count > 1:
+            raise ValueError(
+                f"{count} {kind} are called {label!r}. Give each a name of its own, "
+                "so that their rows stay apart"
+            )

@@ -1,0 +1,154 @@
+"""The Parquet tables. Every part is checked against one of these before it is written."""
+
+from typing import Any
+
+import pandera.polars as pa
+import polars as pl
+
+from evalmill.schemas.columns import ANSWER_KEY, RESPONSE_STATUSES, SCORE_STATUSES
+
+TIME = pl.Datetime("us", "UTC")
+TEXTS = pl.List(pl.String)
+
+
+def _required(dtype: Any, *checks: pa.Check) -> pa.Column:
+    return pa.Column(dtype, list(checks))
+
+
+def _optional(dtype: Any, *checks: pa.Check) -> pa.Column:
+    return pa.Column(dtype, list(checks), nullable=True)
+
+
+def _table(name: str, columns: dict[str, pa.Column], *unique: str) -> pa.DataFrameSchema:
+    return pa.DataFrameSchema(columns, name=name, strict=True, unique=list(unique) or None)
+
+
+def dtypes(table: pa.DataFrameSchema) -> pl.Schema:
+    return pl.Schema({name: column.dtype.type for name, column in table.columns.items()})
+
+
+_NOT_NEGATIVE = pa.Check.ge(0)
+_FINITE = pa.Check(
+    lambda data: data.lazyframe.select(pl.col(data.key).is_finite().fill_null(True)), name="finite"
+)
+_STAMPS = {
+    "run_id": _required(pl.String),
+    "suite": _required(pl.String),
+    "started_at": _required(TIME),
+}
+_ANSWERED_CASE = {
+    "collection": _required(pl.String),
+    "case_id": _required(pl.String),
+    "prompt_name": _required(pl.String),
+    "model": _required(pl.String),
+    "repeat": _required(pl.Int32),
+    "case_digest": _required(pl.String),
+    "case_index": _required(pl.Int64),
+}
+_ANSWER = {
+    "response": _optional(pl.String),
+    "reasoning": _optional(pl.String),
+    "retrieved": _optional(TEXTS),
+    "status": _required(pl.String, pa.Check.isin(RESPONSE_STATUSES)),
+    "error": _optional(pl.String),
+    "served_model": _optional(pl.String),
+    "input_tokens": _optional(pl.Int64, _NOT_NEGATIVE),
+    "output_tokens": _optional(pl.Int64, _NOT_NEGATIVE),
+    "cost_usd": _optional(pl.Float64, _NOT_NEGATIVE),
+    "latency_s": _optional(pl.Float64, _NOT_NEGATIVE),
+    "answered_at": _optional(TIME),
+}
+
+CASES = _table(
+    "cases",
+    {
+        "case_id": _required(pl.String),
+        "case_digest": _required(pl.String),
+        "cluster_id": _required(pl.String),
+        "prompt": _required(pl.String),
+        "instruction": _optional(pl.String),
+        "context": _optional(pl.String),
+        "messages": _optional(pl.String),
+        "choices": _optional(TEXTS),
+        "targets": _required(TEXTS),
+        "request": _optional(pl.String),
+        "checks": _optional(pl.String),
+        "metadata": _required(pl.String),
+        "case_index": _required(pl.Int64),
+        "input_digest": _required(pl.String),
+        "occurrence": _required(pl.Int32),
+    },
+    "case_id",
+)
+
+REJECTS = _table(
+    "rejects",
+    {
+        "file": _required(pl.String),
+        "line": _required(pl.Int64),
+        "cause": _required(pl.String),
+        "text": _required(pl.String),
+    },
+)
+
+RESPONSES = _table(
+    "responses",
+    {
+        **_ANSWERED_CASE,
+        "messages": _required(pl.String),
+        **_ANSWER,
+        "reused": _required(pl.Boolean),
+        **_STAMPS,
+    },
+    *ANSWER_KEY,
+)
+
+SCORES = _table(
+    "scores",
+    {
+        **_ANSWERED_CASE,
+        "evaluator": _required(pl.String),
+        "status": _required(pl.String, pa.Check.isin(SCORE_STATUSES)),
+        "score": _optional(pl.Float64, _FINITE),
+        "label": _optional(pl.String),
+        "reason": _required(pl.String),
+        "details": _optional(pl.String),
+        **_STAMPS,
+    },
+    *ANSWER_KEY,
+    "evaluator",
+)
+
+METRICS = _table(
+    "metrics",
+    {
+        "collection": _required(pl.String),
+        "prompt_name": _required(pl.String),
+        "model": _required(pl.String),
+        "evaluator": _optional(pl.String),
+        "metric": _required(pl.String),
+        "slice": _optional(pl.String),
+        "group": _optional(pl.String),
+        "label": _optional(pl.String),
+        "value": _optional(pl.Float64, _FINITE),
+        "low": _optional(pl.Float64),
+        "high": _optional(pl.Float64),
+        "n": _required(pl.Int64, _NOT_NEGATIVE),
+        **_STAMPS,
+    },
+)
+
+ANSWER_COLUMNS = tuple(_ANSWER)
+
+STORED_ANSWERS = _table(
+    "stored answers",
+    {
+        "key": _required(pl.String),
+        "slot": _required(pl.Int64),
+        "file": _required(pl.String),
+        "row": _required(pl.Int64),
+        "size": _required(pl.Int64),
+        "reusable": _required(pl.Boolean),
+        **_ANSWER,
+    },
+)

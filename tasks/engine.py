@@ -1,0 +1,70 @@
+"""How the stages' functions become Prefect tasks.
+
+Every task takes a `label`, which names its run in the UI, and a `job` of small references.
+"""
+
+import errno
+from collections.abc import Callable
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
+
+from prefect import Task
+from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State
+
+import evalmill.schemas
+from evalmill.schemas.errors import EvalmillError
+from evalmill.tasks.store.files import digest, file_digest
+
+J = TypeVar("J")
+R = TypeVar("R")
+
+
+def stage_task(
+    name: str, *, cache_key: Callable[[Any], Any] | None = None
+) -> Callable[[Callable[[str, J], R]], Task[..., R]]:
+    """A retryable task.
+
+    With `cache_key`, which gives all that the result depends on, Prefect caches it. The result
+    then needs an `is_intact()` method, since a hit whose files are gone has to count as a miss.
+    """
+
+    def full_key(_context: object, parameters: dict[str, Any]) -> str:
+        assert cache_key is not None
+        return digest(name, _code_digest(), cache_key(parameters["job"]))
+
+    def decorate(function: Callable[[str, J], R]) -> Task[..., R]:
+        caching: dict[str, Any] = (
+            {"cache_key_fn": full_key, "persist_result": True}
+            if cache_key
+            else {"cache_policy": NO_CACHE, "persist_result": False}
+        )
+        return Task(
+            function,
+            name=name,
+            task_run_name="{label}",
+            retries=2,
+            retry_delay_seconds=[0.5, 2.0],
+            retry_condition_fn=_may_pass_next_time,
+            **caching,
+        )
+
+    return decorate
+
+
+def is_disk_full(error: object) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def _may_pass_next_time(_task: object, _run: object, state: State[Any]) -> bool:
+    return not isinstance(state.data, EvalmillError) and not is_disk_full(state.data)
+
+
+@cache
+def _code_digest() -> str:
+    """Prefect's own source key sees only the task function, not what that calls."""
+    folders = (Path(__file__).parent, Path(evalmill.schemas.__file__).parent)
+    sources = sorted(path for folder in folders for path in folder.rglob("*.py"))
+    return digest([file_digest(path) for path in sources], version("polars"))

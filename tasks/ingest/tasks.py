@@ -1,0 +1,24 @@
+"""The Prefect task of the ingest stage."""
+
+from dataclasses import dataclass
+
+from evalmill.schemas.collections import CollectionSpec
+from evalmill.tasks.engine import stage_task
+from evalmill.tasks.ingest.ingestion import ingest_source
+from evalmill.tasks.store.collections import StoredCollection
+from evalmill.tasks.store.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class IngestJob:
+    workspace: Workspace
+    spec: CollectionSpec
+    source_digest: str
+
+
+@stage_task(
+    "ingest",
+    cache_key=lambda job: (job.workspace.root, job.spec.model_dump(mode="json"), job.source_digest),
+)
+def ingest(label: str, job: IngestJob) -> StoredCollection:
+    return ingest_source(job.workspace, job.spec, job.source_digest)

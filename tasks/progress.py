@@ -1,0 +1,59 @@
+"""Counters that tasks advance and that a front end may watch."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+
+class Meter:
+    def __init__(self, label: str, total: int | None) -> None:
+        self.label = label
+        self.total = total
+        self.done = 0
+        self.note = ""
+        """Why it is not moving, if it is not."""
+        self._started = time.monotonic()
+        self._free = 0
+        self._lock = threading.Lock()
+
+    def advance(self, count: int = 1) -> None:
+        with self._lock:
+            self.done += count
+
+    def skip(self, count: int) -> None:
+        """Count work that took no time, without letting it flatter the rate."""
+        with self._lock:
+            self.done += count
+            self._free += count
+
+    @property
+    def rate(self) -> float:
+        return (self.done - self._free) / max(time.monotonic() - self._started, 1e-9)
+
+    @property
+    def seconds_left(self) -> float | None:
+        rate = self.rate
+        return max(self.total - self.done, 0) / rate if self.total is not None and rate else None
+
+
+_meters: ContextVar[dict[str, Meter] | None] = ContextVar("meters", default=None)
+
+
+@contextmanager
+def watching() -> Iterator[dict[str, Meter]]:
+    """Collect the meters of all work that is started inside the block."""
+    meters = _meters.get()
+    meters = {} if meters is None else meters
+    token = _meters.set(meters)
+    try:
+        yield meters
+    finally:
+        _meters.reset(token)
+
+
+def meter(label: str, total: int | None = None) -> Meter:
+    """The meter with this label, which is made on first use."""
+    meters = _meters.get()
+    return Meter(label, total) if meters is None else meters.setdefault(label, Meter(label, total))

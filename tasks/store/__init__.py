@@ -1,0 +1,1 @@
+"""The workspace on disk: collections, runs and stored answers."""

@@ -1,0 +1,71 @@
+"""Stored collections: finding a version and reading its cases."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from evalmill.schemas.collections import CollectionRecord, CurrentVersion
+from evalmill.schemas.errors import InputError, suggest
+from evalmill.tasks.store.files import read_record, write_record
+from evalmill.tasks.store.parts import read_parquet, scan_parquet
+from evalmill.tasks.store.workspace import Workspace
+
+
+def case_part(folder: Path, number: int) -> Path:
+    return folder / "cases" / f"{number:05d}.parquet"
+
+
+@dataclass(frozen=True)
+class StoredCollection:
+    """One version of a collection. It never changes."""
+
+    path: Path
+    record: CollectionRecord
+
+    @property
+    def parts(self) -> list[Path]:
+        return [case_part(self.path, number) for number in range(len(self.record.part_rows))]
+
+    def is_intact(self) -> bool:
+        return all(path.is_file() for path in (self.path / "collection.json", *self.parts))
+
+    def scan(self) -> pl.LazyFrame:
+        return scan_parquet(self.parts)
+
+    def shards(self, indexes: pl.Series | None = None) -> Iterator[pl.DataFrame]:
+        """The cases a part at a time: all of them, or those with these `case_index` values."""
+        start = 0
+        for path, rows in zip(self.parts, self.record.part_rows, strict=True):
+            if indexes is None:
+                yield read_parquet(path)
+            elif len(wanted := indexes.filter(indexes.is_between(start, start + rows - 1))):
+                yield read_parquet(path)[wanted.unique().sort() - start]
+            start += rows
+
+    def cases_at(self, indexes: pl.Series) -> pl.DataFrame:
+        return pl.concat([self.scan().clear().collect(), *self.shards(indexes)])
+
+
+def collection_names(workspace: Workspace) -> list[str]:
+    return sorted(path.parent.name for path in workspace.collections.glob("*/current.json"))
+
+
+def open_collection(workspace: Workspace, name: str, digest: str | None = None) -> StoredCollection:
+    """The given version, else the current one."""
+    if digest is None:
+        names = collection_names(workspace)
+        if name not in names:
+            raise InputError(f"No collection {name!r} in {workspace.root}. {suggest(name, names)}")
+        digest = read_record(workspace.collections / name / "current.json", CurrentVersion).digest
+    path = workspace.collections / name / digest
+    if not (path / "collection.json").is_file():
+        raise InputError(f"Version {digest} of the collection {name!r} is gone from {path.parent}.")
+    return StoredCollection(path, read_record(path / "collection.json", CollectionRecord))
+
+
+def make_current(collection: StoredCollection, *, chosen: bool) -> None:
+    pointer = collection.path.parent / "current.json"
+    if chosen or not pointer.exists() or not read_record(pointer, CurrentVersion).chosen:
+        write_record(pointer, CurrentVersion(digest=collection.record.digest, chosen=chosen))

@@ -1,0 +1,61 @@
+"""Writes that a reader never sees half done, and digests."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import orjson
+from pydantic import ValidationError
+
+from evalmill.schemas.base import FORMAT_VERSION, Record
+from evalmill.schemas.errors import InputError
+
+R = TypeVar("R", bound=Record)
+
+
+def digest(*values: Any) -> str:
+    """A 128-bit digest of JSON values, whatever the order of their keys."""
+    encoded = orjson.dumps(values, option=orjson.OPT_SORT_KEYS, default=str)
+    return hashlib.sha256(encoded).hexdigest()[:32]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a temporary path, which becomes `path` if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        yield temporary
+        with temporary.open("rb+") as file:
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_record(path: Path, record: Record) -> None:
+    with atomic(path) as temporary:
+        temporary.write_text(record.model_dump_json(indent=2, by_alias=True), encoding="utf-8")
+
+
+def read_record(path: Path, kind: type[R]) -> R:
+    try:
+        text = path.read_bytes()
+        version = Record.model_validate_json(text).format_version
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format {version}, and this evalmill reads up to {FORMAT_VERSION}. "
+                "Upgrade evalmill."
+            )
+        return kind.model_validate_json(text)
+    except ValidationError as error:
+        raise InputError(f"{path} is damaged: {error.errors()[0]['msg']}") from error

@@ -1,0 +1,69 @@
+"""Parts: the files of a table, each bounded in rows and in bytes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from evalmill.tasks.store.files import atomic, file_digest
+
+if TYPE_CHECKING:
+    from pandera.polars import DataFrameSchema
+
+SHARD_ROWS = 5_000
+SHARD_BYTES = 16_000_000
+
+
+@dataclass(frozen=True)
+class Part:
+    """What tasks pass to each other in place of the rows."""
+
+    path: Path
+    digest: str
+    rows: int
+
+    def is_intact(self) -> bool:
+        return self.path.is_file() and file_digest(self.path) == self.digest
+
+    def read(self) -> pl.DataFrame:
+        return read_parquet(self.path)
+
+
+def read_parquet(path: Path) -> pl.DataFrame:
+    return scan_parquet([path]).collect()
+
+
+def scan_parquet(paths: list[Path]) -> pl.LazyFrame:
+    # A workspace's path may hold [ ] or KEY=VALUE, which polars would otherwise interpret.
+    return pl.scan_parquet(paths, glob=False, hive_partitioning=False)
+
+
+def write_parquet(frame: pl.DataFrame, path: Path) -> None:
+    # Through a Python file, so that a full disk is an OSError with its errno.
+    with atomic(path) as temporary, temporary.open("wb") as file:
+        frame.write_parquet(file, compression="zstd", compression_level=1)
+
+
+def write_part(frame: pl.DataFrame, table: "DataFrameSchema", path: Path) -> Part:
+    """Put the columns in the table's order and types, validate them, and write them."""
+    conformed = frame.select(
+        pl.col(name).cast(column.dtype.type) for name, column in table.columns.items()
+    )
+    write_parquet(table.validate(conformed), path)
+    return Part(path, file_digest(path), frame.height)
+
+
+def bounded_slices(
+    frame: pl.DataFrame, sizes: pl.Series, max_rows: int = SHARD_ROWS
+) -> Iterator[pl.DataFrame]:
+    """Cut a frame into shards, given each row's size. A shard has at least one row."""
+    ends = sizes.cast(pl.Int64).fill_null(0).cum_sum()
+    start = 0
+    while start < frame.height:
+        used = ends[start - 1] if start else 0
+        fitting = int(ends.search_sorted(used + SHARD_BYTES, side="right")) - start
+        length = max(1, min(fitting, max_rows))
+        yield frame.slice(start, length)
+        start += length

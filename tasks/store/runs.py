@@ -1,0 +1,128 @@
+"""Run folders: their records and their tables."""
+
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+from filelock import FileLock, Timeout
+
+from evalmill.schemas.collections import CollectionUse
+from evalmill.schemas.errors import InputError
+from evalmill.schemas.runs import RunRecord
+from evalmill.tasks.store.collections import StoredCollection, open_collection
+from evalmill.tasks.store.files import read_record, write_record
+from evalmill.tasks.store.parts import scan_parquet
+from evalmill.tasks.store.workspace import Workspace
+
+RunTable = Literal["responses", "scores", "metrics"]
+
+
+def new_run_id(now: datetime) -> str:
+    """Ids sort by time, also within a second."""
+    return f"{now:%Y%m%d-%H%M%S}-{now.microsecond * 256 // 10**6:02x}{secrets.token_hex(2)}"
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    workspace: Workspace
+    record: RunRecord
+
+    @property
+    def id(self) -> str:
+        return self.record.run_id
+
+    @property
+    def path(self) -> Path:
+        return self.workspace.runs / self.id
+
+    @property
+    def scratch(self) -> Path:
+        """Files that tasks hand to each other, removed when the run ends."""
+        return self.path / ".scratch"
+
+    def save(self) -> None:
+        write_record(self.path / "run.json", self.record)
+
+    def collection(self, use: CollectionUse) -> StoredCollection:
+        return open_collection(self.workspace, use.name, use.digest)
+
+    def stamp(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return frame.with_columns(
+            run_id=pl.lit(self.id),
+            suite=pl.lit(self.record.suite.name),
+            started_at=pl.lit(self.record.started_at, pl.Datetime("us", "UTC")),
+        )
+
+    def parts(self, table: RunTable) -> list[Path]:
+        pattern = "metrics.parquet" if table == "metrics" else f"{table}/*.parquet"
+        return sorted(self.path.glob(pattern))
+
+    def scan(self, table: RunTable) -> pl.LazyFrame:
+        if parts := self.parts(table):
+            return scan_parquet(parts)
+        from evalmill.schemas import tables
+
+        return pl.LazyFrame(schema=tables.dtypes(getattr(tables, table.upper())))
+
+    def clear_tables(self) -> None:
+        """An attempt writes every table anew. Its answers are safe in the store."""
+        for folder in (self.path / "responses", self.path / "scores", self.scratch):
+            shutil.rmtree(folder, ignore_errors=True)
+        (self.path / "metrics.parquet").unlink(missing_ok=True)
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Mark the run as being worked on. The system drops the mark if the process dies."""
+        lock = FileLock(self.path / ".lock", timeout=2)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(f"Run {self.id} is still going on in another process.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def is_abandoned(self) -> bool:
+        if self.record.status != "running":
+            return False
+        try:
+            with FileLock(self.path / ".lock", blocking=False):
+                return True
+        except OSError:
+            # Held by a live process, or in a workspace that this user may only read.
+            return False
+
+
+def run_ids(workspace: Workspace) -> list[str]:
+    """Newest first."""
+    return sorted((path.parent.name for path in workspace.runs.glob("*/run.json")), reverse=True)
+
+
+def read_run(workspace: Workspace, run_id: str) -> StoredRun:
+    run = StoredRun(workspace, read_record(workspace.runs / run_id / "run.json", RunRecord))
+    if run.is_abandoned():
+        run.record.status, run.record.reason = "incomplete", "Its process ended without a word."
+    return run
+
+
+def all_runs(workspace: Workspace) -> Iterator[StoredRun]:
+    """Newest first, each read only when it is reached."""
+    return (read_run(workspace, run_id) for run_id in run_ids(workspace))
+
+
+def find_run(workspace: Workspace, reference: str) -> StoredRun:
+    """The run with this id or unique prefix; `last` is the newest."""
+    ids = run_ids(workspace)
+    matches = ids[:1] if reference == "last" else [id_ for id_ in ids if id_.startswith(reference)]
+    if not matches:
+        raise InputError(f"No run {reference!r} in {workspace.root}. `evalmill runs` lists them.")
+    if len(matches) > 1:
+        raise InputError(f"{reference!r} fits {len(matches)} runs, such as {', '.join(matches[:3])}.")
+    return read_run(workspace, matches[0])

@@ -1,0 +1,94 @@
+"""Reading the YAML that users write, with errors that name the line."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode, YAMLError
+from ruamel.yaml.error import MarkedYAMLError
+
+from evalmill.schemas.errors import InputError
+
+M = TypeVar("M", bound=BaseModel)
+
+_PROBLEMS_SHOWN = 5
+
+
+def read_settings(path: Path, kind: type[M], context: dict[str, Any] | None = None) -> M:
+    """Read and check a YAML file. Paths in it are relative to its folder."""
+    context = {"folder": path.resolve().parent, **(context or {})}
+    yaml = YAML(typ="safe", pure=True)
+    try:
+        tree = yaml.compose(path.read_text(encoding="utf-8-sig"))
+        if not isinstance(tree, MappingNode):
+            raise InputError(f"{path} should hold keys with values, such as `name: ...`.")
+        while True:
+            try:
+                return kind.model_validate(yaml.constructor.construct_document(tree), context=context)
+            except ValidationError as error:
+                # Every problem is visited, since each may be a scalar that was meant as text.
+                if not sum(_keep_as_text(tree, problem) for problem in error.errors()):
+                    raise InputError(_describe(error, str(path), tree)) from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8. Save it as UTF-8.") from None
+    except MarkedYAMLError as error:
+        # Not str(error), which quotes the line, and a line may hold a secret.
+        line = error.problem_mark.line + 1
+        problem = str(error.problem).partition(" with value")[0]
+        raise InputError(f"{path}, line {line}: not valid YAML: {problem}.") from None
+    except (YAMLError, RecursionError, ValueError) as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from None
+
+
+def check_settings(data: Any, kind: type[M], context: dict[str, Any] | None = None) -> M:
+    """Check settings that came as arguments. Paths are relative to the working folder."""
+    try:
+        return kind.model_validate(data, context=context)
+    except ValidationError as error:
+        raise InputError(_describe(error)) from None
+
+
+def _keep_as_text(tree: Node, problem: ErrorDetails) -> bool:
+    """Where text is expected, 007, 1.10 and true mean what was typed."""
+    node = _node_at(tree, problem["loc"])
+    if problem["type"] != "string_type" or not isinstance(node, ScalarNode):
+        return False
+    if node.tag.endswith((":str", ":null")):
+        return False
+    node.tag = "tag:yaml.org,2002:str"
+    return True
+
+
+def _node_at(node: Node, location: Sequence[Any], *, want_key: bool = False) -> Node:
+    """The deepest node on the way to `location`."""
+    for depth, step in enumerate(location, 1):
+        if isinstance(node, SequenceNode) and isinstance(step, int) and step < len(node.value):
+            node = node.value[step]
+        elif isinstance(node, MappingNode):
+            for key, value in node.value:
+                if key.value == str(step):
+                    node = key if want_key and depth == len(location) else value
+    return node
+
+
+def _describe(error: ValidationError, file: str = "", tree: Node | None = None) -> str:
+    lines = []
+    for problem in error.errors()[:_PROBLEMS_SHOWN]:
+        location = problem["loc"]
+        place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)
+        message = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "missing":
+            message = "this key is required"
+        elif problem["type"] == "model_type":
+            message = "expected keys with values"
+        elif problem["type"] == "unknown_key":
+            location = (*location, problem["ctx"]["key"])
+        where = ""
+        if tree is not None:
+            where = f"{file}, line {_node_at(tree, location, want_key=True).start_mark.line + 1}"
+        lines.append(": ".join(filter(None, (where, place.lstrip("."), message))))
+    return "\n".join(lines)

@@ -1,0 +1,59 @@
+"""Where things are kept."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalmill.schemas.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @classmethod
+    def at(cls, root: PathLike | None = None) -> "Workspace":
+        """The given folder, else $EVALMILL_WORKSPACE, else ./.evalmill."""
+        chosen = root or os.environ.get("EVALMILL_WORKSPACE") or ".evalmill"
+        return cls(Path(chosen).expanduser().resolve())
+
+    def create(self) -> None:
+        if self.root.is_dir():
+            return
+        try:
+            self.root.mkdir(parents=True, exist_ok=True)
+            (self.root / ".gitignore").write_text("*\n", encoding="utf-8")
+        except OSError as error:
+            raise InputError(f"Cannot create the workspace {self.root}: {error.strerror}") from error
+
+    @property
+    def collections(self) -> Path:
+        return self.root / "collections"
+
+    @property
+    def runs(self) -> Path:
+        return self.root / "runs"
+
+    @property
+    def answers(self) -> Path:
+        return self.root / "answers"
+
+    @property
+    def embeddings(self) -> Path:
+        return self.root / "embeddings"
+
+    @property
+    def media(self) -> Path:
+        """Images, each in a file named by the SHA-256 of its bytes."""
+        return self.root / "media"
+
+    @property
+    def staging(self) -> Path:
+        """Work in progress, on the same disk so that it can be renamed into place."""
+        return self.root / "staging"
+
+    @property
+    def server_file(self) -> Path:
+        return self.root / "server.json"
