@@ -24,6 +24,9 @@ class EvaluatorSpec(Settings):
     def options(self) -> dict[str, Any]:
         return dict(self.model_extra or {})
 
+    def with_options(self, options: dict[str, Any]) -> Self:
+        return self.model_copy(update=options)
+
     @model_validator(mode="after")
     def _check_options(self, info: ValidationInfo) -> Self:
         # The loader supplies the check, so that a bad option is reported with its line.

@@ -41,3 +41,9 @@ class RunRecord(Record):
     @property
     def finished(self) -> bool:
         return self.status in ("passed", "failed")
+
+
+class ServerRecord(Record):
+    """Where `evalmill serve` listens, on loopback."""
+
+    port: int

@@ -3,7 +3,6 @@
 Every task takes a `label`, which names its run in the UI, and a `job` of small references.
 """
 
-import errno
 from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
@@ -16,7 +15,7 @@ from prefect.client.schemas.objects import State
 
 import evalmill.schemas
 from evalmill.schemas.errors import EvalmillError
-from evalmill.tasks.store.files import digest, file_digest
+from evalmill.tasks.store.files import digest, file_digest, is_disk_full
 
 J = TypeVar("J")
 R = TypeVar("R")
@@ -27,13 +26,13 @@ def stage_task(
 ) -> Callable[[Callable[[str, J], R]], Task[..., R]]:
     """A retryable task.
 
-    With `cache_key`, which gives all that the result depends on, Prefect caches it. The result
-    then needs an `is_intact()` method, since a hit whose files are gone has to count as a miss.
+    With `cache_key`, which gives all that the result depends on or None, Prefect caches it. The
+    result then needs an `is_intact()` method, since a hit whose files are gone is a miss.
     """
 
-    def full_key(_context: object, parameters: dict[str, Any]) -> str:
-        assert cache_key is not None
-        return digest(name, _code_digest(), cache_key(parameters["job"]))
+    def full_key(_context: object, parameters: dict[str, Any]) -> str | None:
+        inputs = cache_key and cache_key(parameters["job"])
+        return None if inputs is None else digest(name, _code_digest(), inputs)
 
     def decorate(function: Callable[[str, J], R]) -> Task[..., R]:
         caching: dict[str, Any] = (
@@ -52,10 +51,6 @@ def stage_task(
         )
 
     return decorate
-
-
-def is_disk_full(error: object) -> bool:
-    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def _may_pass_next_time(_task: object, _run: object, state: State[Any]) -> bool:

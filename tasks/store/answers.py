@@ -15,7 +15,7 @@ from evalmill.tasks.store.journal import JOURNAL_SUFFIX, Journal, read_journal, 
 from evalmill.tasks.store.parts import read_parquet, scan_parquet
 from evalmill.tasks.store.workspace import Workspace
 
-LOCATIONS = pl.Schema({"slot": pl.Int64, "file": pl.Categorical(), "row": pl.Int64, "size": pl.Int64})
+LOCATIONS = pl.Schema({"slot": pl.Int64, "file": pl.Categorical, "row": pl.Int64, "size": pl.Int64})
 """Where answers are. Its columns have a fixed width, so that it can be held for a whole run."""
 
 _ABANDONED_AFTER_S = 24 * 3600
@@ -58,6 +58,13 @@ class AnswerStore:
         ]
         nothing = pl.DataFrame(schema={**dtypes(STORED_ANSWERS), "reused": pl.Boolean})
         return pl.concat([nothing, *found]).select("key", *ANSWER_COLUMNS, "reused")
+
+    def habits(self) -> tuple[float | None, float | None, int]:
+        """The mean output tokens and latency of the stored answers, and their number."""
+        usual = pl.col("output_tokens", "latency_s").mean()
+        answers = _scan(self._folder, "*.*").filter("reusable")
+        tokens, latency, count = answers.select(usual, pl.len()).collect().row(0)
+        return tokens, latency, count
 
     def seal_abandoned(self) -> None:
         """Convert what killed processes left, so that journals do not pile up."""

@@ -1,5 +1,6 @@
 """Writes that a reader never sees half done, and digests."""
 
+import errno
 import hashlib
 import os
 import uuid
@@ -40,6 +41,10 @@ def atomic(path: Path) -> Iterator[Path]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def is_disk_full(error: object) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def write_record(path: Path, record: Record) -> None:

@@ -1,6 +1,7 @@
 """Run folders: their records and their tables."""
 
 import secrets
+import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ from evalmill.schemas.collections import CollectionUse
 from evalmill.schemas.errors import InputError
 from evalmill.schemas.runs import RunRecord
 from evalmill.tasks.store.collections import StoredCollection, open_collection
-from evalmill.tasks.store.files import read_record, write_record
+from evalmill.tasks.store.files import is_disk_full, read_record, write_record
 from evalmill.tasks.store.parts import scan_parquet
 from evalmill.tasks.store.workspace import Workspace
 
@@ -48,6 +49,20 @@ class StoredRun:
 
     def save(self) -> None:
         write_record(self.path / "run.json", self.record)
+
+    def save_if_there_is_room(self) -> None:
+        """On a full disk the record stays `running`, which reads as incomplete once we are gone."""
+        try:
+            self.save()
+        except OSError as error:
+            if not is_disk_full(error):
+                raise
+
+    @property
+    def resume_command(self) -> str:
+        elsewhere = self.workspace != Workspace.at()
+        where = f" --workspace {shlex.quote(str(self.workspace.root))}" if elsewhere else ""
+        return f"evalmill run --resume {self.id}{where}"
 
     def collection(self, use: CollectionUse) -> StoredCollection:
         return open_collection(self.workspace, use.name, use.digest)
@@ -124,5 +139,7 @@ def find_run(workspace: Workspace, reference: str) -> StoredRun:
     if not matches:
         raise InputError(f"No run {reference!r} in {workspace.root}. `evalmill runs` lists them.")
     if len(matches) > 1:
-        raise InputError(f"{reference!r} fits {len(matches)} runs, such as {', '.join(matches[:3])}.")
+        raise InputError(
+            f"{reference!r} fits {len(matches)} runs, such as {', '.join(matches[:3])}."
+        )
     return read_run(workspace, matches[0])

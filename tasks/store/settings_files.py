@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode, YAMLError
-from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from evalmill.schemas.errors import InputError
 
@@ -26,7 +26,9 @@ def read_settings(path: Path, kind: type[M], context: dict[str, Any] | None = No
             raise InputError(f"{path} should hold keys with values, such as `name: ...`.")
         while True:
             try:
-                return kind.model_validate(yaml.constructor.construct_document(tree), context=context)
+                return kind.model_validate(
+                    yaml.constructor.construct_document(tree), context=context
+                )
             except ValidationError as error:
                 # Every problem is visited, since each may be a scalar that was meant as text.
                 if not sum(_keep_as_text(tree, problem) for problem in error.errors()):
@@ -57,7 +59,7 @@ def _keep_as_text(tree: Node, problem: ErrorDetails) -> bool:
     node = _node_at(tree, problem["loc"])
     if problem["type"] != "string_type" or not isinstance(node, ScalarNode):
         return False
-    if node.tag.endswith((":str", ":null")):
+    if str(node.tag).endswith((":str", ":null")):
         return False
     node.tag = "tag:yaml.org,2002:str"
     return True

@@ -26,7 +26,9 @@ class Workspace:
             self.root.mkdir(parents=True, exist_ok=True)
             (self.root / ".gitignore").write_text("*\n", encoding="utf-8")
         except OSError as error:
-            raise InputError(f"Cannot create the workspace {self.root}: {error.strerror}") from error
+            raise InputError(
+                f"Cannot create the workspace {self.root}: {error.strerror}"
+            ) from error
 
     @property
     def collections(self) -> Path:

@@ -1,0 +1,1 @@
+"""Talking to models: providers, the dispatcher, limits, retries and embeddings."""

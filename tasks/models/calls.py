@@ -1,0 +1,124 @@
+"""What goes to a model, and what comes back."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any, Self
+
+import orjson
+
+Message = dict[str, Any]
+"""A role and its content, which is text or a list of text and image parts."""
+
+
+@dataclass(slots=True)
+class Request:
+    messages: list[Message]
+    parameters: dict[str, Any] = field(default_factory=dict)
+    variables: dict[str, Any] | None = None
+    """The fields of the case that an application asks for."""
+    schema: dict[str, Any] | None = None
+    """A JSON Schema for the answer, used where the provider has structured output."""
+    options: list[str] | None = None
+    """For a local model: answer with the likeliest of these. `reasoning` gets their odds."""
+
+    def encode(self) -> str:
+        """The form that is hashed into an answer's key. Changing it orphans stored answers."""
+        fields: dict[str, Any] = {"messages": self.messages}
+        if self.parameters:
+            fields["parameters"] = _sorted(self.parameters)
+        if self.variables:
+            fields["variables"] = _sorted(self.variables)
+        if self.schema:
+            fields["schema"] = self.schema
+        if self.options:
+            fields["options"] = self.options
+        return orjson.dumps(fields).decode()
+
+    @classmethod
+    def decode(cls, encoded: str) -> Self:
+        return cls(**orjson.loads(encoded))
+
+    @property
+    def system(self) -> str | None:
+        texts = [text_of(message) for message in self.messages if message["role"] == "system"]
+        return "\n\n".join(texts) or None
+
+    @property
+    def turns(self) -> list[Message]:
+        return [message for message in self.messages if message["role"] != "system"]
+
+    @property
+    def prompt(self) -> str:
+        return next((text_of(turn) for turn in self.messages[::-1] if turn["role"] == "user"), "")
+
+
+def _sorted(values: dict[str, Any]) -> dict[str, Any]:
+    # Only the top level: the order of a nested schema's properties shapes the answer.
+    return dict(sorted(values.items()))
+
+
+def parts_of(message: Message) -> list[dict[str, Any]]:
+    content = message["content"]
+    return content if isinstance(content, list) else [{"type": "text", "text": content or ""}]
+
+
+def text_of(message: Message) -> str:
+    return "\n".join(part["text"] for part in parts_of(message) if part["type"] == "text")
+
+
+@dataclass(slots=True)
+class Allowance:
+    """What the rate-limit headers say is left."""
+
+    requests: int
+    seconds: float
+
+
+@dataclass(slots=True)
+class Answer:
+    response: str | None = None
+    status: str = "ok"
+    reasoning: str | None = None
+    retrieved: list[str] | None = None
+    error: str | None = None
+    served_model: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    """The part of `input_tokens` that was read from the provider's cache."""
+    cost_usd: float | None = None
+    latency_s: float | None = None
+    allowance: Allowance | None = None
+
+    def separate_reasoning(self) -> None:
+        """Servers with no reasoning parser leave it at the head of the text."""
+        text = self.response
+        if text and text.lstrip().startswith("<think>"):
+            thought, _, rest = text.lstrip().removeprefix("<think>").partition("</think>")
+            self.reasoning, self.response = self.reasoning or thought.strip(), rest.lstrip()
+
+
+class Fault(Enum):
+    """Why a call failed, which decides what happens next."""
+
+    THROTTLED = auto()
+    """Try again, and slow down."""
+    UNREACHABLE = auto()
+    """Try again. No connection was made."""
+    UNAVAILABLE = auto()
+    """Try again. The service, not this row, is at fault."""
+    FAULTY = auto()
+    """Try again. It may be the service, or this row."""
+    REJECTED = auto()
+    """Fail this row, and stop if every row is refused in the same words."""
+    ROW = auto()
+    """Fail this row."""
+    FATAL = auto()
+    """Stop asking this model."""
+
+
+class CallError(Exception):
+    def __init__(self, fault: Fault, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.fault = fault
+        self.retry_after = retry_after

@@ -1,0 +1,219 @@
+"""A model as one run asks it: through the store of answers, so that nothing is bought twice."""
+
+import hashlib
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from evalmill.schemas.errors import InputError
+from evalmill.tasks.models.calls import Answer, CallError, Request
+from evalmill.tasks.models.dispatcher import dispatcher
+from evalmill.tasks.models.lane import Call
+from evalmill.tasks.models.ledger import Ledger
+from evalmill.tasks.models.prices import tariff_of
+from evalmill.tasks.models.standing import Standing
+from evalmill.tasks.models.targets import BatchedTarget, CalledTarget, Target
+from evalmill.tasks.progress import Meter
+from evalmill.tasks.store.answers import AnswerStore
+from evalmill.tasks.store.files import digest
+from evalmill.tasks.store.journal import Journal, slot_of
+from evalmill.tasks.store.workspace import Workspace
+
+KEY_VERSION = 1
+
+Usable = Callable[[Answer], bool]
+"""Says whether an answer may be reused. It runs on the dispatcher's loop, so it must be quick."""
+
+
+class Client:
+    def __init__(self, target: Target, workspace: Workspace, owner: str, ledger: Ledger) -> None:
+        spec = target.spec
+        self.target = target
+        self.scope = digest(
+            KEY_VERSION, spec.provider, target.endpoint, spec.model, spec.version, target.identity()
+        )
+        self.store = AnswerStore(workspace.answers / self.scope, owner)
+        self.always_fresh = target.is_application and spec.version is None
+        self.tariff = tariff_of(target)
+        # An application's own costs are unknown to us, and count only if it has a price.
+        is_paid = bool(self.tariff(10**6, 0, 10**6)) if self.tariff else not target.is_application
+        if is_paid and self.tariff is None and ledger.budget_usd is not None:
+            raise InputError(
+                f"{spec.label} has no known price, so budget_usd cannot be kept. Give it "
+                "`price: {input: ..., output: ...}` in USD per million tokens; 0 if it is free."
+            )
+        self.standing = Standing(spec, ledger, is_paid=is_paid)
+        self._is_paid = is_paid
+        self._ledger = ledger
+        self._address = (target.endpoint, spec.model)
+        dispatcher().join(self._address, self.standing, spec.limits)
+
+    def close(self) -> None:
+        dispatcher().leave(self._address, self.standing)
+
+    def key(self, encoded_request: str, repeat: int = 0, occurrence: int = 0) -> str:
+        keyed = f"{self.scope}:{repeat}:{occurrence}:{encoded_request}"
+        return hashlib.sha256(keyed.encode()).hexdigest()[:32]
+
+    def answers(
+        self,
+        requests: Sequence[Request],
+        *,
+        repeat: int = 0,
+        usable: Usable | None = None,
+        meter: Meter | None = None,
+    ) -> pl.DataFrame:
+        """One row for each request, in order, with the answer's columns of the responses table.
+
+        The model's own parameters are added. What is stored is reused, equal requests are asked
+        once, and an answer that is not `usable` is returned but will be asked for again.
+        """
+        own = self.target.spec.parameters
+        encoded = [replace(one, parameters={**one.parameters, **own}).encode() for one in requests]
+        keys = [self.key(request, repeat) for request in encoded]
+        wanted = pl.DataFrame([keys, encoded], {"key": pl.String, "request": pl.String})
+        stored = self.locate(wanted.select(slot_of(pl.col("key"))).to_series(), fresh=False)
+        return self.fetch(wanted, self.ask(wanted, stored, usable=usable, meter=meter))
+
+    def locate(self, slots: pl.Series, *, fresh: bool) -> pl.DataFrame:
+        return self.store.locate(slots, own_only=fresh or self.always_fresh)
+
+    def ask(
+        self,
+        wanted: pl.DataFrame,
+        stored: pl.DataFrame,
+        *,
+        usable: Usable | None = None,
+        meter: Meter | None = None,
+    ) -> pl.DataFrame:
+        """Ask for each `key` and `request` that is not among the stored. Returns all locations."""
+        missing = wanted.filter(
+            pl.col("key").is_first_distinct(),
+            ~slot_of(pl.col("key")).is_in(stored["slot"].implode()),
+        )
+        if meter:
+            meter.skip(wanted.height - missing.height)
+            self.standing.meter = meter
+        if stored.height:
+            self.standing.vouch()
+        journal = self.store.journal()
+        keys, requests = missing["key"].to_list(), missing["request"].to_list()
+
+        def keep(key: str, answer: Answer) -> None:
+            self._keep(journal, key, answer, usable)
+            if meter:
+                meter.advance()
+
+        try:
+            if keys and isinstance(self.target, BatchedTarget):
+                self._ask_in_batches(self.target, keys, requests, keep)
+            elif keys:
+                assert isinstance(self.target, CalledTarget)
+                self._ask_by_calls(self.target, keys, requests, keep)
+        finally:
+            journal.close()
+        return pl.concat([stored, self.store.seal(journal)])
+
+    def fetch(self, wanted: pl.DataFrame, locations: pl.DataFrame) -> pl.DataFrame:
+        """The answers to `wanted`, in its order. Those never asked are errors that say why."""
+        slots = wanted.select(slot=slot_of(pl.col("key")))
+        found = self.store.fetch(locations.join(slots, on="slot", how="semi"))
+        unasked = pl.col("status").is_null()
+        return (
+            wanted.select("key")
+            .join(found, on="key", how="left", maintain_order="left")
+            .with_columns(
+                pl.col("status").fill_null("error"),
+                pl.col("reused").fill_null(False),
+                error=pl.when(unasked)
+                .then(pl.lit(f"Not asked: {self.standing.stopped}"))
+                .otherwise("error"),
+            )
+            .drop("key")
+        )
+
+    def _ask_by_calls(
+        self,
+        target: CalledTarget,
+        keys: list[str],
+        requests: list[str],
+        keep: Callable[[str, Answer], None],
+    ) -> None:
+        left, done = len(keys), threading.Event()
+        raised: list[Exception] = []
+
+        def finish(call: Call, answer: Answer | None) -> None:
+            nonlocal left
+            try:
+                if answer is not None:
+                    keep(call.key, answer)
+                elif not call.failures:
+                    self.standing.note_unasked()
+            except Exception as error:
+                # An answer that cannot be kept is money lost, so nothing more is bought.
+                self._ledger.halted = f"An answer could not be stored: {error}"
+                raised.append(error)
+            left -= 1
+            if not left:
+                done.set()
+
+        pairs = zip(requests, keys, strict=True)
+        calls = [Call(target, self.standing, request, finish, key) for request, key in pairs]
+        dispatcher().submit(self._address, calls)
+        done.wait()
+        if raised:
+            raise raised[0]
+
+    def _ask_in_batches(
+        self,
+        target: BatchedTarget,
+        keys: list[str],
+        requests: list[str],
+        keep: Callable[[str, Answer], None],
+    ) -> None:
+        left = len(keys)
+        try:
+            batches = target.answer_all([Request.decode(request) for request in requests])
+            while not self.standing.stopped and (batch := next(batches, None)) is not None:
+                self._ledger.count_requests(len(batch))
+                left -= len(batch)
+                for position, answer in batch:
+                    keep(keys[position], answer)
+        except CallError as error:
+            self.standing.stop(str(error))
+        if left:
+            self.standing.note_unasked()
+
+    def _keep(self, journal: Journal, key: str, answer: Answer, usable: Usable | None) -> None:
+        answer.separate_reasoning()
+        given, written = answer.input_tokens, answer.output_tokens
+        answered = answer.status != "error"
+        if answer.cost_usd is None and self.tariff:
+            if given is not None and written is not None:
+                answer.cost_usd = self.tariff(given, min(answer.cached_tokens or 0, given), written)
+            elif not self._is_paid:
+                answer.cost_usd = 0.0 if answered else None
+            elif answer.status == "ok" and self._ledger.budget_usd is not None:
+                self.standing.stop("It reports no token counts, so budget_usd cannot be kept.")
+        if answer.cost_usd:
+            self._ledger.spend(answer.cost_usd)
+        journal.append(
+            {
+                "key": key,
+                "reusable": answered and (usable is None or usable(answer)),
+                "response": answer.response,
+                "reasoning": answer.reasoning,
+                "retrieved": answer.retrieved,
+                "status": answer.status,
+                "error": answer.error,
+                "served_model": answer.served_model,
+                "input_tokens": given,
+                "output_tokens": written,
+                "cost_usd": answer.cost_usd,
+                "latency_s": answer.latency_s,
+                "answered_at": time.time_ns() // 1000,
+            }
+        )

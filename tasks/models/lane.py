@@ -1,0 +1,174 @@
+"""The queue of one endpoint and model. All of it runs on the dispatcher's loop."""
+
+import asyncio
+import math
+import random
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from evalmill.schemas.models import Limits
+from evalmill.tasks.models.calls import Answer, CallError, Fault, Request
+from evalmill.tasks.models.pacing import RateFinder, Spacer
+from evalmill.tasks.models.standing import Outage, Standing
+from evalmill.tasks.models.targets import CalledTarget
+
+DEFAULT_CONCURRENCY = 32
+_LONGEST_WAIT_S = 900
+_MOST_THROTTLES = 50
+CHARACTERS_PER_TOKEN = 4
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    target: CalledTarget
+    standing: Standing
+    request: str
+    finish: Callable[["Call", Answer | None], None]
+    """Gets None if the call was dropped because its model was stopped."""
+    key: str
+    sent: int = 0
+    failures: int = 0
+
+
+class Lane:
+    def __init__(self) -> None:
+        self.users: dict[Standing, Limits] = {}
+        self._loop = asyncio.get_running_loop()
+        self._queue: deque[Call] = deque()
+        self._flying: dict[Call, asyncio.Task[None]] = {}
+        self._resting: dict[Call, asyncio.TimerHandle] = {}
+        self._timer: asyncio.TimerHandle | None = None
+        self._concurrency = DEFAULT_CONCURRENCY
+        self._requests = Spacer()
+        self._tokens = Spacer()
+        self._finder = RateFinder()
+        self._outage = Outage()
+        self._usual_output = 256.0
+
+    def apply_limits(self) -> None:
+        """The strictest of each that any user states."""
+
+        def least(name: str, default: float) -> float:
+            stated = [getattr(limits, name) for limits in self.users.values()]
+            return min(filter(None, stated), default=default)
+
+        self._concurrency = int(least("concurrency", DEFAULT_CONCURRENCY))
+        self._requests.per_second = least("requests_per_minute", math.inf) / 60
+        self._tokens.per_second = least("tokens_per_minute", math.inf) / 60
+
+    def add(self, calls: list[Call]) -> None:
+        self._queue.extend(calls)
+        self.drop_stopped()
+
+    def drop_stopped(self, *, in_flight_too: bool = False) -> None:
+        dropped = [call for call in self._queue if call.standing.stopped]
+        self._queue = deque(call for call in self._queue if not call.standing.stopped)
+        for call in [call for call in self._resting if call.standing.stopped]:
+            self._resting.pop(call).cancel()
+            dropped.append(call)
+        for call in [call for call in self._flying if in_flight_too and call.standing.stopped]:
+            self._flying.pop(call).cancel()
+            call.standing.in_flight -= 1
+            dropped.append(call)
+        for call in dropped:
+            call.finish(call, None)
+        self._pump()
+
+    def _pump(self) -> None:
+        while self._queue and len(self._flying) < self._concurrency:
+            standing = self._queue[0].standing
+            if standing.stopped:
+                self.drop_stopped()
+                return
+            if (self._outage.is_on and self._flying) or (standing.in_doubt and standing.in_flight):
+                return
+            now = self._loop.time()
+            free_at = max(
+                self._finder.free_at,
+                self._requests.free_at,
+                self._tokens.free_at,
+                self._outage.probe_at,
+            )
+            if free_at > now:
+                if self._timer:
+                    self._timer.cancel()
+                self._timer = self._loop.call_later(max(free_at - now, 0.001), self._pump)
+                return
+            call = self._queue.popleft()
+            if standing.in_doubt or self._outage.is_on:
+                # Neighbouring rows are alike, so the next trial is taken from elsewhere.
+                self._queue.rotate(random.randrange(len(self._queue) + 1))
+            self._start(call, now)
+
+    def _start(self, call: Call, now: float) -> None:
+        expected_tokens = len(call.request) / CHARACTERS_PER_TOKEN + self._usual_output
+        self._requests.take(now)
+        self._tokens.take(now, expected_tokens)
+        call.sent += 1
+        call.standing.in_flight += 1
+        attempt = self._attempt(call, self._finder.send(now), now, expected_tokens)
+        self._flying[call] = self._loop.create_task(attempt)
+
+    async def _attempt(self, call: Call, number: int, started: float, tokens: float) -> None:
+        is_trial = call.standing.in_doubt
+        outcome = await call.standing.send(call.target, Request.decode(call.request))
+        del self._flying[call]
+        call.standing.in_flight -= 1
+        if isinstance(outcome, Answer):
+            self._answered(call, number, started, outcome)
+            if outcome.input_tokens is not None and outcome.output_tokens is not None:
+                self._tokens.correct(outcome.input_tokens + outcome.output_tokens - tokens)
+                self._usual_output += (outcome.output_tokens - self._usual_output) / 8
+        else:
+            self._tokens.correct(-tokens)
+            self._failed(call, number, outcome, is_trial)
+        self._pump()
+
+    def _answered(self, call: Call, number: int, started: float, answer: Answer) -> None:
+        self._finder.accepted(number)
+        if answer.allowance:
+            self._finder.allow(number, started, answer.allowance)
+        self._outage.end()
+        call.standing.vouch()
+        call.finish(call, answer)
+
+    def _failed(self, call: Call, number: int, error: CallError, is_trial: bool) -> None:
+        standing, fault, now = call.standing, error.fault, self._loop.time()
+        if fault is Fault.FATAL:
+            standing.stop(str(error))
+        elif fault in (Fault.ROW, Fault.REJECTED):
+            self._finder.accepted(number)
+            self._outage.end()
+            if fault is Fault.REJECTED:
+                standing.note_refusal(str(error), is_trial)
+        elif (error.retry_after or 0) > _LONGEST_WAIT_S:
+            standing.stop(f"{error} It asks for a wait of {error.retry_after:,.0f} s.")
+        else:
+            if fault is Fault.THROTTLED:
+                self._finder.throttled(now, number, error.retry_after)
+            self._outage.note(now, error, is_first_attempt=call.sent == 1)
+            if waited := self._outage.hopeless_after(now, fault, standing.spec.max_outage_s):
+                standing.give_up(f"No answer for {waited:.0f} s. {error}")
+            elif self._rest(call, error):
+                return
+        call.finish(call, Answer(status="error", error=str(error)))
+
+    def _rest(self, call: Call, error: CallError) -> bool:
+        """Queue another attempt, unless the row has had its share. A wait holds no connection."""
+        throttled = error.fault is Fault.THROTTLED
+        call.failures += not (throttled or self._outage.is_on)
+        spent = call.failures >= call.standing.spec.max_attempts
+        if spent or call.standing.stopped or call.sent >= _MOST_THROTTLES + call.failures:
+            return False
+        doublings = min(call.sent - 1 if throttled else call.failures - 1, 6)
+        backoff = 0.5 * 2.0**doublings * random.uniform(0.5, 1)
+        wait = backoff if error.retry_after is None else error.retry_after
+        call.standing.say_waiting(str(error) if self._outage.is_on or wait > 5 else "")
+        self._resting[call] = self._loop.call_later(wait, self._wake, call)
+        return True
+
+    def _wake(self, call: Call) -> None:
+        del self._resting[call]
+        self._queue.appendleft(call)
+        self._pump()

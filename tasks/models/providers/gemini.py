@@ -1,0 +1,195 @@
+"""Google's generateContent, through the Gemini API or Vertex AI."""
+
+import asyncio
+import mimetypes
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import orjson
+from pydantic.alias_generators import to_camel
+
+from evalmill.schemas.errors import InputError
+from evalmill.schemas.models import ModelSpec
+from evalmill.tasks.models.calls import Answer, CallError, Fault, Request, parts_of
+from evalmill.tasks.models.hints import seconds_until
+from evalmill.tasks.models.providers.remote import ChatTarget, count, join_url, text, total
+
+_TOP_LEVEL = {"safetySettings", "tools", "toolConfig", "cachedContent", "labels"}
+_COMMON_NAMES = {"max_tokens": "maxOutputTokens", "stop": "stopSequences"}
+_BLOCKED = (
+    *("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY"),
+    *("ESCALATION", "MODEL_ARMOR"),
+)
+_STATUS_BY_FINISH = {
+    "STOP": "ok",
+    "MAX_TOKENS": "truncated",
+    "CONTINUATION": "truncated",
+    **dict.fromkeys(_BLOCKED, "refused"),
+}
+
+
+class GenerateContent(ChatTarget):
+    own_keys = (*ChatTarget.own_keys, "api_version")
+    priced_as = "google"
+
+    def body(self, request: Request) -> dict[str, Any]:
+        body: dict[str, Any] = {
+            "contents": [
+                {
+                    "role": "model" if turn["role"] == "assistant" else "user",
+                    "parts": [self._part(part) for part in parts_of(turn)],
+                }
+                for turn in request.turns
+            ]
+        }
+        if request.system:
+            body["systemInstruction"] = {"parts": [{"text": request.system}]}
+        config: dict[str, Any] = {}
+        if request.schema:
+            config = {"responseMimeType": "application/json", "responseJsonSchema": request.schema}
+        for given, value in request.parameters.items():
+            name = _COMMON_NAMES.get(given) or to_camel(given)
+            if name == "generationConfig":
+                config.update(value)
+            else:
+                (body if name in _TOP_LEVEL else config)[name] = value
+        return {**body, "generationConfig": config} if config else body
+
+    def _part(self, part: dict[str, Any]) -> dict[str, Any]:
+        if part["type"] == "text":
+            return {"text": part["text"]}
+        if url := part.get("url"):
+            kind = part.get("media_type") or mimetypes.guess_type(url)[0]
+            return {"fileData": {"fileUri": url, **({"mimeType": kind} if kind else {})}}
+        return {"inlineData": {"mimeType": part["media_type"], "data": self.image_base64(part)}}
+
+    def read(self, data: dict[str, Any]) -> Answer:
+        usage = data.get("usageMetadata") or {}
+        answer = Answer(
+            served_model=text(data.get("modelVersion")),
+            input_tokens=total(usage.get("promptTokenCount"), usage.get("toolUsePromptTokenCount")),
+            output_tokens=total(usage.get("candidatesTokenCount"), usage.get("thoughtsTokenCount")),
+            cached_tokens=count(usage.get("cachedContentTokenCount")),
+        )
+        if answer.input_tokens is not None:
+            # The API leaves out a count that is zero.
+            answer.output_tokens = answer.output_tokens or 0
+        if not data.get("candidates"):
+            answer.status, answer.error = (
+                "refused",
+                f"Blocked: {data['promptFeedback']['blockReason']}",
+            )
+            return answer
+        candidate = data["candidates"][0]
+        finish = candidate.get("finishReason", "STOP")
+        if finish == "PUP_LIMITED_DISABLED":
+            raise CallError(Fault.FATAL, f"The account is restricted: {finish}.")
+        parts = (candidate.get("content") or {}).get("parts") or []
+        said = [part["text"] for part in parts if "text" in part and not part.get("thought")]
+        calls = [part["functionCall"] for part in parts if "functionCall" in part]
+        if said or calls:
+            answer.response = "".join(said) if said else orjson.dumps(calls).decode()
+        answer.reasoning = (
+            "".join(part.get("text", "") for part in parts if part.get("thought")) or None
+        )
+        answer.status = _STATUS_BY_FINISH.get(finish, "error")
+        if answer.status in ("error", "refused"):
+            answer.error = f"Finish reason: {finish}."
+        return answer
+
+    def classify(self, status: int, error: dict[str, Any]) -> Fault | None:
+        details = str(error.get("details"))
+        spent = status == 429 and "PerDay" in details
+        return Fault.FATAL if spent or "API_KEY_INVALID" in details else None
+
+    def wait_in_body(self, error: dict[str, Any]) -> float | None:
+        details = error.get("details")
+        for detail in details if isinstance(details, list) else []:
+            if isinstance(detail, dict) and "retryDelay" in detail:
+                return seconds_until(str(detail["retryDelay"]))
+        return None
+
+
+class Gemini(GenerateContent):
+    def __init__(self, spec: ModelSpec, media: Path) -> None:
+        super().__init__(spec, media)
+        base = self.base_url("GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com")
+        version = spec.api_version or os.environ.get("GOOGLE_GENAI_API_VERSION") or "v1"
+        key = self.api_key("GOOGLE_API_KEY", "GEMINI_API_KEY")
+        path = f"/{version}/models/{quote(spec.model.removeprefix('models/'))}:generateContent"
+        self.connect(join_url(base, path), {"x-goog-api-key": key} if key else {})
+        if self.url.host.endswith(".googleapis.com"):
+            self.require_key(key, "GEMINI_API_KEY")
+
+
+class Vertex(GenerateContent):
+    """Signs in with Application Default Credentials, unless `api_key_env` names an access token."""
+
+    def __init__(self, spec: ModelSpec, media: Path) -> None:
+        super().__init__(spec, media)
+        project = os.environ.get("GOOGLE_CLOUD_PROJECT")
+        location = os.environ.get("GOOGLE_CLOUD_LOCATION") or "global"
+        resource = spec.model
+        if resource.startswith("projects/") and resource.count("/") > 3:
+            location = resource.split("/")[3]
+        elif project:
+            resource = (
+                f"projects/{project}/locations/{location}/publishers/google/models/{resource}"
+            )
+        else:
+            raise InputError("set GOOGLE_CLOUD_PROJECT to the project's id.")
+        base = self.base_url("GOOGLE_VERTEX_BASE_URL", f"https://{vertex_host(location)}")
+        path = f"/{spec.api_version or 'v1beta1'}/{quote(resource, safe='/@')}:generateContent"
+        token = self.api_key()
+        self.connect(join_url(base, path), {"authorization": f"Bearer {token}"} if token else {})
+        self._signs_in = "authorization" not in self.headers
+        self._credentials: Any = None
+        self._signing_in = asyncio.Lock()
+
+    async def call(self, request: Request) -> Answer:
+        if not self._signs_in:
+            return await super().call(request)
+        token = await self._sign_in(refused=None)
+        try:
+            return await super().call(request)
+        except CallError as error:
+            if not str(error).startswith("HTTP 401"):
+                raise
+        await self._sign_in(refused=token)
+        return await super().call(request)
+
+    async def _sign_in(self, refused: str | None) -> str:
+        async with self._signing_in:
+            known = self._credentials
+            if known is None or not known.valid or known.token == refused:
+                await asyncio.to_thread(self._refresh)
+            token = self.secrets.add(self._credentials.token)
+            self.headers["authorization"] = f"Bearer {token}"
+            if self._credentials.quota_project_id:
+                self.headers["x-goog-user-project"] = self._credentials.quota_project_id
+            return token
+
+    def _refresh(self) -> None:
+        try:
+            import google.auth
+            from google.auth.exceptions import GoogleAuthError, TransportError
+            from google.auth.transport.requests import Request as AuthRequest
+        except ImportError:
+            raise CallError(
+                Fault.FATAL, "Signing in needs: pip install 'evalmill[vertex]'"
+            ) from None
+        try:
+            scopes = ["https://www.googleapis.com/auth/cloud-platform"]
+            self._credentials = self._credentials or google.auth.default(scopes=scopes)[0]
+            self._credentials.refresh(AuthRequest())
+        except GoogleAuthError as error:
+            fault = Fault.UNREACHABLE if isinstance(error, TransportError) else Fault.FATAL
+            raise CallError(fault, f"Cannot sign in to Google Cloud: {error}") from None
+
+
+def vertex_host(location: str) -> str:
+    if location in ("us", "eu"):
+        return f"aiplatform.{location}.rep.googleapis.com"
+    return ("" if location == "global" else f"{location}-") + "aiplatform.googleapis.com"

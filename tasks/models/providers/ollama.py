@@ -1,0 +1,71 @@
+"""Ollama's own chat API."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from evalmill.schemas.models import ModelSpec
+from evalmill.tasks.models.calls import (
+    Answer,
+    CallError,
+    Fault,
+    Message,
+    Request,
+    parts_of,
+    text_of,
+)
+from evalmill.tasks.models.providers.remote import ChatTarget, count, join_url, text
+
+_TOP_LEVEL = {"think", "format", "keep_alive", "tools", "truncate", "shift"}
+
+
+class Ollama(ChatTarget):
+    is_free = True
+
+    def __init__(self, spec: ModelSpec, media: Path) -> None:
+        super().__init__(spec, media)
+        base = self.base_url("OLLAMA_HOST", "127.0.0.1")
+        if "://" not in base:
+            host, slash, path = base.partition("/")
+            port = "" if re.search(r":\d+$", host) else ":11434"
+            base = f"http://{host}{port}{slash}{path}"
+        key = self.api_key("OLLAMA_API_KEY")
+        self.connect(join_url(base, "/api/chat"), {"authorization": f"Bearer {key}"} if key else {})
+
+    def body(self, request: Request) -> dict[str, Any]:
+        body: dict[str, Any] = {
+            "model": self.spec.model,
+            "messages": [self._message(message) for message in request.messages],
+            "stream": False,
+            # Else a long prompt is cut in silence, and the model is scored on what it never saw.
+            "truncate": False,
+            "shift": False,
+            **({"format": request.schema} if request.schema else {}),
+        }
+        options: dict[str, Any] = {}
+        for name, value in request.parameters.items():
+            if name == "options":
+                options.update(value)
+            elif name in _TOP_LEVEL:
+                body[name] = value
+            else:
+                options["num_predict" if name == "max_tokens" else name] = value
+        return {**body, "options": options} if options else body
+
+    def _message(self, message: Message) -> Message:
+        images = [part for part in parts_of(message) if part["type"] == "image"]
+        if any("url" in image for image in images):
+            raise CallError(Fault.ROW, "Ollama takes images as files, not as URLs.")
+        attached = {"images": [self.image_base64(image) for image in images]} if images else {}
+        return {"role": message["role"], "content": text_of(message), **attached}
+
+    def read(self, data: dict[str, Any]) -> Answer:
+        done = data.get("done_reason")
+        return Answer(
+            response=None if done in ("load", "unload") else text(data["message"].get("content")),
+            status="truncated" if done == "length" else "ok",
+            reasoning=text(data["message"].get("thinking")) or None,
+            served_model=text(data.get("model")),
+            input_tokens=count(data.get("prompt_eval_count")),
+            output_tokens=count(data.get("eval_count")),
+        )

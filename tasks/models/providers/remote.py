@@ -1,0 +1,203 @@
+"""What the adapters of HTTP APIs share: sending, and telling failures apart."""
+
+import base64
+import os
+import re
+from abc import abstractmethod
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+import httpx
+import orjson
+
+from evalmill.schemas.errors import InputError
+from evalmill.schemas.models import ModelSpec
+from evalmill.tasks.models import hints
+from evalmill.tasks.models.calls import Answer, CallError, Fault, Request
+from evalmill.tasks.models.secrets import is_credential, public_url
+from evalmill.tasks.models.targets import CalledTarget
+from evalmill.tasks.models.transport import Connections, Reply, parse_url
+
+_ABOUT_THIS_ROW = re.compile(
+    r"context[ _](length|size|window)|too (long|large)|content[ _](filter|policy|management)|image",
+    re.I,
+)
+_ABOUT_EVERY_ROW = re.compile(
+    r"(unsupported|unknown|unrecognized)[ _](parameter|value|request argument)", re.I
+)
+
+
+class RemoteTarget(CalledTarget):
+    def connect(self, url: str, headers: dict[str, str]) -> None:
+        """Call this from `__init__`. The suite's own headers win over the adapter's."""
+        try:
+            self.url = parse_url(url)
+        except httpx.InvalidURL:
+            self.url = httpx.URL()
+        if self.url.scheme not in ("http", "https") or not self.url.host:
+            shown = self.secrets.redact_error(public_url(url))
+            raise InputError(f"{shown!r} is no address. It should start with http:// or https://.")
+        self._own_headers = {
+            name.lower(): self.secrets.expand(value, name)
+            for name, value in self.spec.headers.items()
+        }
+        usual = {"content-type": "application/json", "accept": "application/json"}
+        merged = {**usual, "user-agent": "evalmill", **headers, **self._own_headers}
+        for name, value in merged.items():
+            if not (value.isascii() and value.isprintable()):
+                raise InputError(
+                    f"the header {name} holds a line break or a character beyond ASCII."
+                )
+        self.headers = httpx.Headers(merged)
+        self._connections = Connections(self.url)
+
+    @property
+    def endpoint(self) -> str:
+        return public_url(str(self.url))
+
+    def identity(self) -> object:
+        # A header such as a tenant or a feature flag may change the answer.
+        return {name: value for name, value in self._own_headers.items() if not is_credential(name)}
+
+    async def exchange(self, method: str, url: httpx.URL, body: bytes) -> Reply:
+        """Send one request. Any reply but a success is raised as a CallError."""
+        reply = await self._connections.send(method, url, self.headers, body)
+        if reply.status >= 300:
+            raise self.failure(reply, reply.status)
+        return reply
+
+    def failure(self, reply: Reply, status: int) -> CallError:
+        error = error_object(reply.json())
+        words = str(error.get("message") or re.sub(r"<[^<>]*>", " ", reply.text[:20_000]))
+        if 300 <= status < 400:
+            words = f"redirected to {public_url(reply.headers.get('location', 'nowhere'))}"
+        code = error.get("code") or error.get("type") or error.get("status")
+        named = f" ({code})" if isinstance(code, str) and code not in words else ""
+        fault = self.classify(status, error) or _classify(status, f"{words}{named}", reply.headers)
+        wait = hints.retry_after(reply.headers)
+        return CallError(
+            fault,
+            f"HTTP {reply.status}{named}: {words}",
+            self.wait_in_body(error) if wait is None else wait,
+        )
+
+    def classify(self, status: int, error: dict[str, Any]) -> Fault | None:
+        """Where this provider's errors do not mean what their status usually does."""
+        return None
+
+    def wait_in_body(self, error: dict[str, Any]) -> float | None:
+        return None
+
+
+class ChatTarget(RemoteTarget):
+    """A model behind a provider's API. An adapter builds the body and reads the reply."""
+
+    own_keys: ClassVar[tuple[str, ...]] = ("base_url", "api_key_env", "headers")
+
+    def __init__(self, spec: ModelSpec, media: Path) -> None:
+        super().__init__(spec, media)
+        self.missing_key: str | None = None
+        """Set if the endpoint is known to need a key. Stored answers can be read without one."""
+        self._takes_schema = True
+
+    @abstractmethod
+    def body(self, request: Request) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def read(self, data: dict[str, Any]) -> Answer: ...
+
+    def base_url(self, variable: str, default: str) -> str:
+        given = self.spec.base_url or os.environ.get(variable, "").strip() or default
+        return self.secrets.expand_url(given)
+
+    def api_key(self, *variables: str) -> str | None:
+        if self.spec.api_key_env:
+            return self.secrets.expand(f"${{{self.spec.api_key_env}}}", "key")
+        keys = (os.environ.get(variable, "").strip() for variable in variables)
+        return next((self.secrets.add(key) for key in keys if key), None)
+
+    def require_key(self, key: str | None, variable: str) -> None:
+        if not key and not any(map(is_credential, self.spec.headers)):
+            self.missing_key = f"No key. Set {variable}, in the environment or in a .env file."
+
+    def image_base64(self, part: dict[str, Any]) -> str:
+        try:
+            return base64.b64encode((self.media / Path(part["digest"]).name).read_bytes()).decode()
+        except OSError as error:
+            raise CallError(Fault.ROW, f"Cannot read an image: {error}") from None
+
+    async def call(self, request: Request) -> Answer:
+        if self.missing_key:
+            raise CallError(Fault.FATAL, self.missing_key)
+        if request.schema and self._takes_schema:
+            try:
+                return await self._call(request)
+            except CallError as error:
+                if not re.search("schema|format|grammar", str(error), re.I):
+                    raise
+                # Structured output is our own addition, so a server without it is asked plainly.
+                self._takes_schema = False
+        return await self._call(replace(request, schema=None) if request.schema else request)
+
+    async def _call(self, request: Request) -> Answer:
+        reply = await self.exchange("POST", self.url, orjson.dumps(self.body(request)))
+        data = reply.json()
+        if not isinstance(data, dict):
+            raise CallError(Fault.FAULTY, f"The reply is no JSON object: {reply.text[:20_000]}")
+        if data.get("error"):
+            code = error_object(data).get("code")
+            raise self.failure(reply, code if isinstance(code, int) and code >= 400 else 500)
+        try:
+            answer = self.read(data)
+        except (LookupError, TypeError, AttributeError):
+            raise CallError(
+                Fault.FAULTY, f"The reply holds no answer: {reply.text[:20_000]}"
+            ) from None
+        if answer.status == "ok" and answer.response is None:
+            answer.status, answer.error = "error", "The reply held no text."
+        tokens = (answer.input_tokens or 0) + (answer.output_tokens or 0)
+        answer.allowance = hints.allowance(reply.headers, tokens)
+        return answer
+
+
+def join_url(base: str, path: str) -> str:
+    stem, mark, query = base.partition("?")
+    return f"{stem.rstrip('/').removesuffix(path)}{path}{mark}{query}"
+
+
+def count(value: Any) -> int | None:
+    """A token count. Anything else that a server puts in its place is unknown."""
+    return int(value) if isinstance(value, int | float) and 0 <= value < 2**53 else None
+
+
+def total(*values: Any) -> int | None:
+    counts = [number for value in values if (number := count(value)) is not None]
+    return sum(counts) if counts else None
+
+
+def text(value: Any) -> str | None:
+    return value if isinstance(value, str) else None
+
+
+def error_object(data: Any) -> dict[str, Any]:
+    if isinstance(data, list) and data:
+        data = data[0]
+    if not isinstance(data, dict):
+        return {}
+    error = data.get("error") or data.get("detail") or data
+    return error if isinstance(error, dict) else {"message": error}
+
+
+def _classify(status: int, words: str, headers: dict[str, str]) -> Fault:
+    should_retry = headers.get("x-should-retry")
+    if status == 429:
+        return Fault.FATAL if should_retry == "false" else Fault.THROTTLED
+    if status in (401, 402, 403, 404, 405, 407) or status < 400:
+        return Fault.FATAL
+    passes = status in (408, 409) or (status >= 500 and status != 501)
+    if should_retry == "true" or (passes and should_retry != "false"):
+        return Fault.UNAVAILABLE if status in (502, 503, 504, 529) else Fault.FAULTY
+    if _ABOUT_EVERY_ROW.search(words):
+        return Fault.FATAL
+    return Fault.ROW if status in (413, 424) or _ABOUT_THIS_ROW.search(words) else Fault.REJECTED

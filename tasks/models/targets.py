@@ -1,0 +1,104 @@
+"""What a provider has to offer. `PROVIDERS` names them all."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from evalmill.schemas.errors import InputError
+from evalmill.schemas.models import ModelSpec
+from evalmill.tasks.models.calls import Answer, Request
+from evalmill.tasks.models.secrets import Secrets, withhold
+from evalmill.tasks.registry import Registry
+
+_COMMON_KEYS = {"id", "name", "version", "parameters", "limits", "price"}
+_COMMON_KEYS |= {"timeout_s", "max_attempts", "max_outage_s"}
+
+
+class Target(ABC):
+    """Something that answers requests."""
+
+    own_keys: ClassVar[tuple[str, ...]] = ()
+    """The suite keys that it takes beside those that every model does."""
+    is_application: ClassVar[bool] = False
+    """Its code changes unseen, so its answers are reused only under a `version`."""
+    is_free: ClassVar[bool] = False
+    priced_as: ClassVar[str | None] = None
+    """The provider's name in the bundled price table."""
+
+    def __init__(self, spec: ModelSpec, media: Path) -> None:
+        self.spec = spec
+        self.media = media
+        self.secrets = Secrets()
+        self.variable_names: frozenset[str] = frozenset()
+        """The fields of a case that it wants beside the messages."""
+
+    @classmethod
+    def check(cls, spec: ModelSpec, folder: Path) -> ModelSpec:
+        """Refuse settings that cannot work, and resolve paths against the suite's folder."""
+        return spec
+
+    @property
+    @abstractmethod
+    def endpoint(self) -> str:
+        """Where it is, without credentials. Limits are shared by one endpoint and model."""
+
+    def identity(self) -> object:
+        """Whatever else, beside the request, decides the answer."""
+        return None
+
+
+class CalledTarget(Target):
+    """Answers one request at a time, on the dispatcher's loop."""
+
+    @abstractmethod
+    async def call(self, request: Request) -> Answer:
+        """Raises CallError."""
+
+
+class BatchedTarget(Target):
+    """Answers many requests at once, in the caller's thread."""
+
+    @abstractmethod
+    def answer_all(self, requests: Sequence[Request]) -> Iterator[list[tuple[int, Answer]]]:
+        """Yield answers by position as they finish, and [] where it is safe to be stopped."""
+
+
+_HERE = "evalmill.tasks.models.providers"
+PROVIDERS: Registry[type[Target]] = Registry(
+    "provider",
+    "evalmill.providers",
+    {
+        "anthropic": f"{_HERE}.anthropic:Anthropic",
+        "azure": f"{_HERE}.openai:Azure",
+        "gemini": f"{_HERE}.gemini:Gemini",
+        "http": f"{_HERE}.application:HttpApplication",
+        "local": f"{_HERE}.local:LocalModel",
+        "ollama": f"{_HERE}.ollama:Ollama",
+        "openai": f"{_HERE}.openai:OpenAI",
+        "python": f"{_HERE}.function:PythonFunction",
+        "recorded": f"{_HERE}.recorded:Recorded",
+        "vertex": f"{_HERE}.gemini:Vertex",
+    },
+)
+
+
+def check_model(spec: ModelSpec, folder: Path) -> ModelSpec:
+    """The spec as it may be stored. Raises ValueError, as pydantic's validators do."""
+    try:
+        if spec.provider in ("http", "https") and spec.model.startswith("//"):
+            raise InputError("write `id: http:NAME`, and give the address as `url`")
+        provider = PROVIDERS.load(spec.provider)
+        given = spec.model_dump(exclude_defaults=True).keys()
+        if foreign := sorted(given - _COMMON_KEYS - set(provider.own_keys)):
+            raise InputError(f"{spec.provider}: models do not take `{foreign[0]}`")
+        return withhold(provider.check(spec, folder))
+    except InputError as error:
+        raise ValueError(str(error)) from None
+
+
+def open_target(spec: ModelSpec, media: Path) -> Target:
+    try:
+        return PROVIDERS.load(spec.provider)(spec, media)
+    except InputError as error:
+        raise InputError(f"{spec.label}: {error}") from error

@@ -1,0 +1,108 @@
+"""HTTP, on the dispatcher's loop.
+
+The transport is called directly, because httpx's client and its own pool are several times
+slower. So the proxy, the connect timeout and the limit on a reply's size are supplied here.
+"""
+
+import asyncio
+import atexit
+import json
+import ssl
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any
+from urllib.request import getproxies, proxy_bypass
+
+import httpx
+import orjson
+
+from evalmill.tasks.models.calls import CallError, Fault
+
+MAX_REPLY_BYTES = 32 * 2**20
+_EXTENSIONS = {"timeout": {"connect": 30}}
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+@dataclass(slots=True)
+class Reply:
+    status: int
+    headers: dict[str, str]
+    body: bytes
+
+    @property
+    def text(self) -> str:
+        return self.body.decode(errors="replace")
+
+    def json(self) -> Any:
+        """None if the body is no JSON."""
+        try:
+            return orjson.loads(self.body)
+        except orjson.JSONDecodeError:
+            pass
+        try:
+            # A model cut off inside an emoji leaves half a surrogate pair, which orjson refuses.
+            value = json.loads(self.text.removeprefix("\ufeff"), parse_constant=lambda _: None)
+        except (ValueError, RecursionError):
+            return None
+        halves = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass")
+        return json.loads(halves.decode("utf-16", "replace"))
+
+
+class Connections:
+    """The way to one server."""
+
+    def __init__(self, url: httpx.URL) -> None:
+        self._origin = f"{url.scheme}://{url.netloc.decode()}"
+        proxies = {} if url.host in _LOOPBACK or proxy_bypass(url.host) else getproxies()
+        self._proxy = proxies.get(url.scheme) or proxies.get("all")
+
+    async def send(self, method: str, url: httpx.URL, headers: httpx.Headers, body: bytes) -> Reply:
+        request = httpx.Request(method, url, headers=headers, content=body, extensions=_EXTENSIONS)
+        try:
+            response = await _transport(self._proxy).handle_async_request(request)
+            try:
+                chunks, size = [], 0
+                async for chunk in response.aiter_bytes():
+                    chunks.append(chunk)
+                    if (size := size + len(chunk)) > MAX_REPLY_BYTES:
+                        raise CallError(Fault.ROW, f"The reply is over {MAX_REPLY_BYTES >> 20} MB.")
+            finally:
+                await response.aclose()
+        except CallError:
+            raise
+        except Exception as error:
+            raise self._translate(error) from None
+        return Reply(response.status_code, dict(response.headers.items()), b"".join(chunks))
+
+    def _translate(self, error: Exception) -> CallError:
+        from aiohttp import ClientConnectorError
+
+        cause = error.__cause__ or error
+        if isinstance(cause, ssl.SSLError):
+            advice = "SSL_CERT_FILE names a file of other authorities to trust."
+            return CallError(Fault.FATAL, f"{cause} {advice}")
+        unreachable = isinstance(cause, ClientConnectorError) or isinstance(
+            error, httpx.ConnectTimeout
+        )
+        if unreachable:
+            why = getattr(cause, "strerror", None) or "timed out"
+            return CallError(Fault.UNREACHABLE, f"Cannot connect to {self._origin}: {why}.")
+        return CallError(Fault.FAULTY, f"The connection to {self._origin} broke: {cause!s:.200}")
+
+
+@lru_cache(maxsize=256)
+def parse_url(url: str) -> httpx.URL:
+    return httpx.URL(url)
+
+
+@cache
+def _transport(proxy: str | None) -> httpx.AsyncBaseTransport:
+    from httpx_aiohttp import AiohttpTransport
+
+    transport = AiohttpTransport(
+        limits=httpx.Limits(max_connections=None, keepalive_expiry=4),
+        proxy=httpx.Proxy(proxy if "://" in proxy else f"http://{proxy}") if proxy else None,
+    )
+    loop = asyncio.get_running_loop()
+    atexit.register(lambda: asyncio.run_coroutine_threadsafe(transport.aclose(), loop).result(5))
+    return transport

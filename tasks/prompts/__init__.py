@@ -1,0 +1,1 @@
+"""Templates, and turning a case into the messages that are sent."""
