@@ -1,0 +1,115 @@
+"""What an evaluator is: its options as fields, and a method that scores a column of answers."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, ClassVar
+
+import polars as pl
+import regex
+from pydantic import AfterValidator
+
+from evalmill.schemas.base import OneOrMany, Settings
+
+if TYPE_CHECKING:
+    from evalmill.schemas.collections import CollectionUse
+    from evalmill.tasks.models.session import Session
+    from evalmill.tasks.store.runs import StoredRun
+
+_QUOTED_CHARACTERS = 80
+
+
+def _compiles(pattern: str) -> str:
+    try:
+        regex.compile(pattern)
+    except regex.error as error:
+        raise ValueError(f"{pattern!r} is no regular expression: {error}") from None
+    return pattern
+
+
+Pattern = Annotated[str, AfterValidator(_compiles)]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What an evaluator may need beside the answers."""
+
+    run: "StoredRun"
+    collection: "CollectionUse"
+    session: "Session"
+
+
+class Evaluator(Settings):
+    """The first line of a subclass's docstring describes it to users."""
+
+    negate: bool = False
+    extract: Pattern | None = None
+
+    is_pure: ClassVar[bool] = True
+    """Its scores follow from the answers and its options alone, so that they can be cached."""
+
+    def prepare(self, scope: Scope) -> None:
+        """Called before any answer is bought. Raise InputError if scoring could not work."""
+
+    def score(self, answers: pl.DataFrame, scope: Scope) -> pl.DataFrame:
+        """A `status`, `score` and `reason` for each row, and maybe a `label` and `details`.
+
+        `answers` has the columns of responses and of cases, and the text to judge as `answer`.
+        Errors, crashes, `extract` and `negate` are dealt with by the caller.
+        """
+        raise TypeError(f"{type(self).__name__} defines no score method")
+
+
+class Comparison(Evaluator):
+    """Compares with `value`, else with the case's targets. Cases with neither are skipped."""
+
+    value: OneOrMany[str] | None = None
+
+
+def verdict(passed: pl.Expr, yes: pl.Expr, no: pl.Expr) -> list[pl.Expr]:
+    """The columns of a rule that passes or fails, with a reason for each way."""
+    return [
+        pl.when(passed).then(pl.lit("passed")).otherwise(pl.lit("failed")).alias("status"),
+        passed.cast(pl.Float64).alias("score"),
+        pl.when(passed).then(yes).otherwise(no).alias("reason"),
+    ]
+
+
+def measure(score: pl.Expr, threshold: float | None, what: pl.Expr) -> list[pl.Expr]:
+    """The columns of a measure, which passes at its threshold if it has one."""
+    stated = pl.format("{} is {}", what, score.round(3))
+    if threshold is None:
+        return [pl.lit("scored").alias("status"), score.alias("score"), stated.alias("reason")]
+    status, _, reason = verdict(
+        score >= threshold, stated + f", at least {threshold:g}", stated + f", below {threshold:g}"
+    )
+    return [status, score.alias("score"), reason]
+
+
+def quoted(text: pl.Expr) -> pl.Expr:
+    ending = (
+        pl.when(text.str.len_chars() > _QUOTED_CHARACTERS).then(pl.lit('…"')).otherwise(pl.lit('"'))
+    )
+    return pl.concat_str(pl.lit('"'), text.str.head(_QUOTED_CHARACTERS), ending)
+
+
+def wanted() -> pl.Expr:
+    """The targets as a reason names them."""
+    first = pl.col("targets").list.head(3).list.eval(quoted(pl.element())).list.join(" or ")
+    more = pl.col("targets").list.len().cast(pl.Int64) - 3
+    return pl.when(more > 0).then(pl.format("{} or {} more", first, more)).otherwise(first)
+
+
+def pairs(answers: pl.DataFrame, answer: pl.Expr | None = None) -> pl.DataFrame:
+    """A row for each `answer` and `target`. The answer's expression is worked out once."""
+    given = pl.col("answer") if answer is None else answer
+    return answers.select(row=pl.int_range(pl.len()), answer=given, target="targets").explode(
+        "target"
+    )
+
+
+def best_target(answers: pl.DataFrame, scored_pairs: pl.DataFrame) -> pl.DataFrame:
+    """The answers, each with its `best` value among the pairs and the `target` that gave it."""
+    best = scored_pairs.group_by("row").agg(
+        pl.col("target").get(pl.col("best").cast(pl.Float64).fill_null(float("-inf")).arg_max()),
+        pl.col("best").max(),
+    )
+    return answers.hstack(best.sort("row").drop("row"))

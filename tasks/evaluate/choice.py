@@ -1,0 +1,108 @@
+"""Multiple choice."""
+
+import re
+
+import polars as pl
+
+from evalmill.tasks.evaluate.base import Comparison, Scope
+from evalmill.tasks.prompts.rendering import choice_letter
+
+_LETTER_ALONE = re.compile(r"\W*([A-Za-z])\W*")
+_NOT_A_WORD = r"(?![\w'’-])(?!(?<=[AI]) (?!is\b|because\b|and\b|or\b)[a-z])"
+_DECLARED = re.compile(
+    r"(?i:\b(?:answer|choice|option|choose|pick|select)(?: letter)?(?: is| would be| should be)?)"
+    rf"(?:[\s:*_\"'`]|(?i:option|choice))*(?:[(\[]([A-Za-z])[)\]]|\b([A-Z]){_NOT_A_WORD})"
+    r"|\\boxed\{(?:\\text\{)?\(?([A-Z])\)?\}"
+)
+_FIRM = re.compile(r"answer|correct|right|boxed|choose|pick|select", re.I)
+_LEADING = re.compile(r"^[\s*_]*(?:\(([A-Za-z])\)|([A-Z])(?:[):]|\.(?!\w)|\*\*|[ \t]*$| - ))", re.M)
+_BRACKETED = re.compile(r"\(([A-Z])\)")
+_OR_ANOTHER = re.compile(r"\W*(?:or|and|/|,)\s*\(?[A-Z]\)?(?![\w'’])(?! [a-z])")
+_LETTERED_LINE = re.compile(r"^\s*\(?([A-Z])[.):]\s+(.+)$", re.M)
+_STATED = re.compile(r"\banswer(?: is|:)", re.I)
+
+
+def read_choice(answer: str, choices: list[str]) -> int | None:
+    """Which choice an answer gives, or None if it gives none or several."""
+    letters = {choice_letter(at): at for at in range(len(choices) or 26)}
+    texts = [_bare(choice) for choice in choices]
+    whole = _bare(answer)
+    alone = _LETTER_ALONE.fullmatch(answer)
+    if alone and alone[1] in letters:
+        return letters[alone[1]]
+    if whole and texts.count(whole) == 1:
+        return texts.index(whole)
+    if alone:
+        return letters.get(alone[1].upper())
+
+    def letters_in(matches: list[re.Match[str]]) -> list[int]:
+        named = ("".join(filter(None, found.groups())).upper() for found in matches)
+        return [letters[letter] for letter in named if letter in letters]
+
+    declared = list(_DECLARED.finditer(answer))
+    firm = [one for one in declared if _FIRM.search(answer, max(one.start() - 9, 0), one.end())]
+    if picked := letters_in(firm):
+        return None if _OR_ANOTHER.match(answer, firm[-1].end()) else picked[-1]
+    conclusion = _STATED.split(answer)[-1]
+    for matches in (
+        list(_LEADING.finditer(conclusion)),
+        declared,
+        list(_BRACKETED.finditer(conclusion)),
+    ):
+        if named := set(letters_in(matches)):
+            if len(named) == 1:
+                return named.pop()
+            break
+    said = f" {_bare(conclusion)} "
+    held = [text for text in texts if text and f" {text} " in said]
+    longest = [text for text in held if not any(text != other and text in other for other in held)]
+    return texts.index(longest[0]) if len(longest) == 1 else None
+
+
+def _bare(text: str) -> str:
+    # Signs and decimal points stay, or -1, 1 and 0.1 would be one choice.
+    return " ".join(re.findall(r"(?<!\w)-?\d+(?:[./]\d+)*(?!\w)|\w+|[+<>=^%]", text.casefold()))
+
+
+def _right_choices(targets: list[str], choices: list[str]) -> set[int]:
+    by_text = {at for at, choice in enumerate(choices) if choice in targets}
+    return by_text or {at for target in targets if (at := read_choice(target, choices)) is not None}
+
+
+class Choice(Comparison):
+    """The answer picks the right choice, by its letter or by its text."""
+
+    def score(self, answers: pl.DataFrame, scope: Scope) -> pl.DataFrame:
+        rows = [
+            _judge(*row)
+            for row in answers.select("answer", "targets", "choices", "prompt").iter_rows()
+        ]
+        schema = {"status": pl.String, "score": pl.Float64, "label": pl.String, "reason": pl.String}
+        return pl.DataFrame(rows, schema=schema, orient="row")
+
+
+def _judge(
+    answer: str, targets: list[str], choices: list[str] | None, prompt: str
+) -> tuple[str, float | None, str | None, str]:
+    choices = choices or _choices_in(prompt)
+    right = _right_choices(targets, choices)
+    if not right:
+        return "skipped", None, None, "the target is none of the choices"
+    expected = " or ".join(choice_letter(at) for at in sorted(right))
+    if (picked := read_choice(answer, choices)) is None:
+        return "failed", 0.0, None, f"picks no single choice; expected {expected}"
+    letter = choice_letter(picked)
+    if picked in right:
+        return "passed", 1.0, letter, f"picks {letter}"
+    return "failed", 0.0, letter, f"picks {letter}; expected {expected}"
+
+
+def _choices_in(prompt: str) -> list[str]:
+    """The prompt's last lettered list. Earlier ones belong to its examples."""
+    lists: list[list[str]] = [[]]
+    for letter, text in _LETTERED_LINE.findall(prompt):
+        if letter == "A":
+            lists.append([text])
+        elif letter == choice_letter(len(lists[-1])):
+            lists[-1].append(text)
+    return next((choices for choices in reversed(lists) if len(choices) > 1), [])

@@ -1,0 +1,101 @@
+"""Numbers, as people write them."""
+
+import re
+from decimal import Decimal
+from fractions import Fraction
+
+import polars as pl
+from pydantic import Field
+
+from evalmill.tasks.evaluate.base import Comparison, Scope
+
+_NUMBER = re.compile(
+    r"""
+    (?P<minus>(?<![\w)%\-–])[-−–](?=\\?[$€£¥]?\.?\d))? (?:\\?[$€£¥])?
+    (?P<digits>
+        \d{1,3}(?:,\d{2})*(?:,\d{3})+(?!\d)(?:\.\d+)?     # 1,234,567.8 and 12,34,567
+      | \d{1,3}(?:[\u00a0\u202f\u2009]\d{3})+(?!\d)(?:\.\d+)?
+      | \d+(?:\.\d+)?
+      | (?<![\w.])\.\d+
+    )
+    (?:[eE](?P<exponent>[-+]?\d{1,3})(?!\w))?
+    (?:(?:\ (?P<numerator>\d{1,3}))?/(?P<denominator>[1-9]\d{0,8})(?![\d/]))?
+    (?:\ (?P<scale>thousand|million|billion|trillion)\b)?
+    """,
+    re.X | re.I,
+)
+_LATEX_FRACTION = re.compile(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}")
+_POWER_OF_A_UNIT = re.compile(r"(?<=[a-z])\^\{?[23]\}?")
+_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+_SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen"
+_SMALL += " fifteen sixteen seventeen eighteen nineteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_WORD_VALUES = {
+    **{word: value for value, word in enumerate(_SMALL.split())},
+    **{word: 10 * value for value, word in enumerate(_TENS.split(), 2)},
+}
+_ANY_WORD = "|".join([*_WORD_VALUES, "hundred", *_SCALES])
+_IN_WORDS = re.compile(
+    rf"\b(?:{_ANY_WORD})(?:(?:[ -]|(?<=hundred) and |(?<=thousand) and )(?:{_ANY_WORD}))*\b", re.I
+)
+_MOST_DIGITS = 300
+
+
+def last_number(text: str) -> tuple[Fraction, str] | None:
+    """The value and how it was written. Number words count only where there are no digits."""
+    if "\\" in text or "^" in text:
+        text = _LATEX_FRACTION.sub(r"\1/\2", text.replace("{,}", ",").replace(",\\!", ","))
+        text = _POWER_OF_A_UNIT.sub("", text)
+    if not (numbers := list(_NUMBER.finditer(text))):
+        words = _IN_WORDS.findall(text)
+        return (Fraction(_from_words(words[-1])), words[-1]) if words else None
+    found = numbers[-1]
+    if len(found["digits"]) > _MOST_DIGITS:
+        return None
+    value = Fraction(Decimal(re.sub(r"[^\d.]", "", found["digits"])))
+    value *= Fraction(10) ** int(found["exponent"] or 0)
+    if found["numerator"]:
+        value += Fraction(int(found["numerator"]), int(found["denominator"]))
+    elif found["denominator"]:
+        value /= int(found["denominator"])
+    value *= _SCALES.get((found["scale"] or "").lower(), 1)
+    return -value if found["minus"] else value, found[0]
+
+
+def _from_words(words: str) -> int:
+    total = group = 0
+    for word in re.split("[ -]", words.lower()):
+        if word == "hundred":
+            group = (group or 1) * 100
+        elif word in _SCALES:
+            total, group = total + (group or 1) * _SCALES[word], 0
+        else:
+            group += _WORD_VALUES.get(word, 0)
+    return total + group
+
+
+class Numeric(Comparison):
+    """The answer's last number is the target's last number, within a tolerance."""
+
+    tolerance: float = Field(1e-6, ge=0, allow_inf_nan=False)
+
+    def score(self, answers: pl.DataFrame, scope: Scope) -> pl.DataFrame:
+        tolerance = Fraction(Decimal(repr(self.tolerance)))
+        rows = [
+            _compare(answer, targets, tolerance)
+            for answer, targets in answers.select("answer", "targets").iter_rows()
+        ]
+        schema = {"status": pl.String, "score": pl.Float64, "reason": pl.String}
+        return pl.DataFrame(rows, schema=schema, orient="row")
+
+
+def _compare(answer: str, targets: list[str], tolerance: Fraction) -> tuple[str, float | None, str]:
+    right = [number for target in targets if (number := last_number(target))]
+    if not right:
+        return "skipped", None, "the target holds no number"
+    expected = " or ".join(written for _, written in right)
+    if (given := last_number(answer)) is None:
+        return "failed", 0.0, f"holds no number; expected {expected}"
+    if any(abs(given[0] - value) <= tolerance for value, _ in right):
+        return "passed", 1.0, f"{given[1]} is {expected}"
+    return "failed", 0.0, f"{given[1]} is not {expected}"

@@ -1,0 +1,46 @@
+"""Every evaluator, by the name that a suite calls it."""
+
+from typing import Any
+
+from evalmill.schemas.errors import InputError
+from evalmill.schemas.evaluators import EvaluatorSpec
+from evalmill.tasks.evaluate.base import Evaluator
+from evalmill.tasks.registry import Registry
+
+_HERE = "evalmill.tasks.evaluate"
+EVALUATORS: Registry[type[Evaluator]] = Registry(
+    "evaluator",
+    "evalmill.evaluators",
+    {
+        "contains": f"{_HERE}.text:Contains",
+        "contains_all": f"{_HERE}.text:ContainsAll",
+        "not_contains": f"{_HERE}.text:NotContains",
+        "equals": f"{_HERE}.text:Equals",
+        "not_equals": f"{_HERE}.text:NotEquals",
+        "exact_match": f"{_HERE}.text:ExactMatch",
+        "token_f1": f"{_HERE}.text:TokenF1",
+        "regex": f"{_HERE}.formats:Regex",
+        "is_json": f"{_HERE}.formats:IsJson",
+        "numeric": f"{_HERE}.numeric:Numeric",
+        "choice": f"{_HERE}.choice:Choice",
+        "similarity": f"{_HERE}.similarity:Similarity",
+    },
+)
+
+
+def build(spec: EvaluatorSpec, context: dict[str, Any] | None = None) -> Evaluator:
+    return EVALUATORS.load(spec.type).model_validate(spec.options, context=context)
+
+
+def check_evaluator(spec: EvaluatorSpec, context: dict[str, Any]) -> EvaluatorSpec:
+    """The spec with its options resolved. Raises ValueError, as pydantic's validators do."""
+    try:
+        evaluator = build(spec, context)
+    except InputError as error:
+        raise ValueError(str(error)) from None
+    return spec.with_options(evaluator.model_dump(mode="json", by_alias=True, exclude_unset=True))
+
+
+def is_cacheable(spec: EvaluatorSpec) -> bool:
+    """Another package's code can change without our cache key knowing."""
+    return EVALUATORS.is_built_in(spec.type) and build(spec).is_pure

@@ -1,0 +1,107 @@
+"""What holds for every evaluator: errors, crashes, missing targets, `extract` and `negate`."""
+
+import polars as pl
+import regex
+
+from evalmill.schemas.columns import ANSWER_KEY
+from evalmill.schemas.evaluators import EvaluatorSpec
+from evalmill.tasks.evaluate.base import Comparison, Evaluator, Scope
+from evalmill.tasks.evaluate.formats import PATTERN_TIMEOUT_S
+from evalmill.tasks.evaluate.registry import build
+
+_OUTCOME = pl.Schema(
+    {
+        "status": pl.String,
+        "score": pl.Float64,
+        "label": pl.String,
+        "reason": pl.String,
+        "details": pl.String,
+    }
+)
+_STATUS = pl.col("status")
+
+
+def score_responses(
+    responses: pl.DataFrame, specs: list[EvaluatorSpec], scope: Scope
+) -> pl.DataFrame:
+    """Rows of the scores table, without the run's stamps."""
+    cases = scope.run.collection(scope.collection).cases_at(responses["case_index"])
+    cases = cases.drop("case_id", "case_digest", "messages")
+    answers = responses.join(cases, "case_index", maintain_order="left")
+    identity = responses.select(*ANSWER_KEY, "case_digest", "case_index")
+    return pl.concat(
+        identity.hstack(apply(build(spec), answers, scope)).with_columns(
+            evaluator=pl.lit(spec.label)
+        )
+        for spec in specs
+    )
+
+
+def apply(evaluator: Evaluator, answers: pl.DataFrame, scope: Scope) -> pl.DataFrame:
+    """One outcome for each row of `answers`, in order."""
+    rows = _with_targets(evaluator, answers).with_columns(
+        at=pl.int_range(pl.len()), answer=pl.col("response").fill_null("")
+    )
+    settled = []
+
+    def settle(where: pl.Expr, status: str, reason: pl.Expr, score: float | None = None) -> None:
+        nonlocal rows
+        chosen = rows.filter(where).with_columns(status=pl.lit(status), score=score, reason=reason)
+        settled.append(_conformed(chosen))
+        rows = rows.filter(~where)
+
+    if isinstance(evaluator, Comparison):
+        settle(pl.col("targets").list.len() == 0, "skipped", pl.lit("no target to compare with"))
+    cause = pl.col("error").fill_null("")
+    settle(_STATUS == "error", "error", "no response: " + cause)
+    settle(_STATUS == "crashed", "failed", "crashed: " + cause, 0.0)
+    remark = pl.lit("")
+    if evaluator.extract is not None:
+        extracted = [_extract(evaluator.extract, answer) for answer in rows["answer"]]
+        rows = rows.hstack(
+            pl.DataFrame(extracted, {"part": pl.String, "slow": pl.Boolean}, orient="row")
+        )
+        settle(pl.col("slow"), "error", pl.lit("the pattern of `extract` took too long"))
+        rows = rows.with_columns(answer=pl.col("part").fill_null(""))
+        remark = (
+            pl.when(rows["part"].is_null())
+            .then(pl.lit(" (`extract` found nothing)"))
+            .otherwise(remark)
+        )
+    if rows.height:
+        scored = evaluator.score(rows, scope).with_columns(pl.col("reason") + remark, at=rows["at"])
+        settled.append(_conformed(_negated(scored) if evaluator.negate else scored))
+    return pl.concat(settled).sort("at").drop("at")
+
+
+def _with_targets(evaluator: Evaluator, answers: pl.DataFrame) -> pl.DataFrame:
+    targets = pl.col("targets")
+    if isinstance(evaluator, Comparison) and evaluator.value is not None:
+        answers = answers.with_columns(targets=pl.lit(evaluator.value, pl.List(pl.String)))
+    return answers.with_columns(targets.list.filter(pl.element().str.strip_chars() != ""))
+
+
+def _extract(pattern: str, answer: str) -> tuple[str | None, bool]:
+    """The last match's first group, or the whole match. Also whether the search was given up."""
+    try:
+        matches = list(regex.finditer(pattern, answer, timeout=PATTERN_TIMEOUT_S))
+    except TimeoutError:
+        return None, True
+    # A pattern such as (.*) also matches the nothing that follows its real match.
+    found = next((one for one in reversed(matches) if one[0]), None)
+    groups = [] if found is None else [*found.groups(), found[0]]
+    return next((group for group in groups if group is not None), None), False
+
+
+def _negated(scored: pl.DataFrame) -> pl.DataFrame:
+    score = pl.col("score")
+    return scored.with_columns(
+        status=_STATUS.replace({"passed": "failed", "failed": "passed"}),
+        score=pl.when(score.is_between(0, 1)).then(1 - score).otherwise(score),
+        reason="negated: " + pl.col("reason"),
+    )
+
+
+def _conformed(outcomes: pl.DataFrame) -> pl.DataFrame:
+    absent = {name: None for name in _OUTCOME if name not in outcomes}
+    return outcomes.with_columns(**absent).select("at", *_OUTCOME).cast(_OUTCOME)

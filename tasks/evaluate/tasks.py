@@ -1,0 +1,49 @@
+"""The Prefect tasks of the evaluate stage."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from evalmill.schemas.evaluators import EvaluatorSpec
+from evalmill.schemas.tables import SCORES
+from evalmill.tasks.engine import stage_task
+from evalmill.tasks.evaluate.base import Scope
+from evalmill.tasks.evaluate.scoring import score_responses
+from evalmill.tasks.store.parts import Part, write_part
+from evalmill.tasks.store.responses import ResponsePart
+
+
+@dataclass(frozen=True)
+class ScoreJob:
+    scope: Scope
+    responses: ResponsePart
+    evaluators: list[EvaluatorSpec]
+    path: Path
+
+    def write(self, scores: pl.DataFrame) -> Part:
+        return write_part(self.scope.run.stamp(scores), SCORES, self.path)
+
+    def score(self) -> Part:
+        return self.write(score_responses(self.responses.part.read(), self.evaluators, self.scope))
+
+
+def _rules_key(job: ScoreJob) -> object:
+    settings = [evaluator.model_dump(mode="json") for evaluator in job.evaluators]
+    return (
+        job.scope.run.workspace.root,
+        job.scope.collection.digest,
+        job.responses.content,
+        settings,
+    )
+
+
+@stage_task("score-rules", cache_key=_rules_key)
+def score_by_rules(label: str, job: ScoreJob) -> Part:
+    return job.score()
+
+
+@stage_task("score-models")
+def score_by_models(label: str, job: ScoreJob) -> Part:
+    """Verdicts and embeddings have stores of their own, and a user's code is never cached."""
+    return job.score()

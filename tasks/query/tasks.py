@@ -1,0 +1,66 @@
+"""The Prefect tasks of the query stage. Their cache is the store of answers."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from prefect.runtime import task_run
+
+from evalmill.schemas.models import ModelSpec
+from evalmill.tasks.engine import stage_task
+from evalmill.tasks.models.session import Session
+from evalmill.tasks.progress import Meter
+from evalmill.tasks.query.answering import answer_shard
+from evalmill.tasks.query.carrying import carry_over
+from evalmill.tasks.query.planning import Shard, plan
+from evalmill.tasks.query.recorded import RecordedShard, read_recorded
+from evalmill.tasks.store.responses import ResponsePart
+from evalmill.tasks.store.runs import StoredRun
+
+
+@dataclass(frozen=True)
+class PlanJob:
+    run: StoredRun
+    session: Session
+    models: list[ModelSpec]
+
+
+@stage_task("plan")
+def plan_requests(label: str, job: PlanJob) -> list[Shard]:
+    return plan(job.run, job.session, job.models, job.run.scratch)
+
+
+@dataclass(frozen=True)
+class QueryJob:
+    run: StoredRun
+    session: Session
+    shard: Shard
+    meter: Meter
+
+
+@stage_task("query")
+def query(label: str, job: QueryJob) -> list[ResponsePart]:
+    client = job.session.client(job.shard.model)
+    return answer_shard(job.run, client, job.shard, job.meter, look_again=task_run.run_count > 1)
+
+
+@dataclass(frozen=True)
+class RecordedJob:
+    run: StoredRun
+    shard: RecordedShard
+
+
+@stage_task("read-recorded")
+def take_recorded(label: str, job: RecordedJob) -> list[ResponsePart]:
+    return [read_recorded(job.run, job.shard)]
+
+
+@dataclass(frozen=True)
+class CarryJob:
+    run: StoredRun
+    earlier: StoredRun
+    path: Path
+
+
+@stage_task("carry-over")
+def carry(label: str, job: CarryJob) -> list[ResponsePart]:
+    return carry_over(job.run, job.earlier, job.path)

@@ -1,0 +1,53 @@
+"""A run's answers beside their cases and scores."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from evalmill.schemas.columns import ANSWER_KEY
+from evalmill.tasks.store.parts import read_parquet, scan_parquet
+from evalmill.tasks.store.runs import StoredRun
+
+_OF_THE_CASE = ("prompt", "context", "choices", "targets", "metadata")
+_OF_A_SCORE = ("evaluator", "status", "score", "label", "reason", "details")
+
+
+def answer_parts(run: StoredRun) -> Iterator[pl.DataFrame]:
+    """A row for each response, with its case's columns and a list of its `scores`."""
+    collections = {use.name: run.collection(use) for use in run.record.collections}
+    score_parts = run.parts("scores")
+    for path in run.parts("responses"):
+        responses = read_parquet(path)
+        cases = collections[responses["collection"][0]].cases_at(responses["case_index"])
+        own = [part for part in score_parts if part.stem.rpartition("-")[0] == path.stem]
+        scores = scan_parquet(own) if own else run.scan("scores").clear()
+        listed = scores.group_by(ANSWER_KEY).agg(scores=pl.struct(_OF_A_SCORE)).collect()
+        yield (
+            responses.join(
+                cases.select("case_index", *_OF_THE_CASE), "case_index", maintain_order="left"
+            )
+            .join(listed, ANSWER_KEY, "left", maintain_order="left")
+            .with_columns(pl.col("scores").fill_null([]))
+        )
+
+
+def went_wrong() -> pl.Expr:
+    bad = pl.element().struct.field("status").is_in(["failed", "error"])
+    return pl.col("scores").list.eval(bad).list.any() | pl.col("status").is_in(["error", "crashed"])
+
+
+def flattened(answers: pl.DataFrame, evaluators: list[str]) -> pl.DataFrame:
+    """With columns such as `contains.status` in place of the list of scores."""
+
+    def of(evaluator: str) -> pl.Expr:
+        return (
+            pl.col("scores")
+            .list.filter(pl.element().struct.field("evaluator") == evaluator)
+            .list.first()
+        )
+
+    return answers.with_columns(
+        of(evaluator).struct.field(name).alias(f"{evaluator}.{name}")
+        for evaluator in evaluators
+        for name in ("status", "score", "reason")
+    ).drop("scores")

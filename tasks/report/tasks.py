@@ -1,0 +1,16 @@
+"""The Prefect task of the report stage."""
+
+import re
+
+from prefect.artifacts import create_markdown_artifact
+
+from evalmill.tasks.engine import stage_task
+from evalmill.tasks.report.summary import as_markdown
+from evalmill.tasks.store.runs import StoredRun
+
+
+@stage_task("summarise")
+def summarise(label: str, run: StoredRun) -> None:
+    # One key for a suite, so that the UI keeps its summaries as a history.
+    key = re.sub("[^a-z0-9]+", "-", f"summary {run.record.suite.name}".lower()).strip("-")
+    create_markdown_artifact(as_markdown(run), key=key, description="Summary")
