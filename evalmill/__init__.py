@@ -1,1 +1,53 @@
-"""Test language models, and the applications built on them."""
+"""Test language models, and the applications built on them, as a data pipeline."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from evalmill.api.collections import Collection as Collection
+    from evalmill.api.collections import collections as collections
+    from evalmill.api.collections import ingest as ingest
+    from evalmill.api.collections import init as init
+    from evalmill.api.exporting import export as export
+    from evalmill.api.reading import evaluators as evaluators
+    from evalmill.api.reading import runs as runs
+    from evalmill.api.reading import show as show
+    from evalmill.api.results import DryRun as DryRun
+    from evalmill.api.results import Run as Run
+    from evalmill.api.running import dry_run as dry_run
+    from evalmill.api.running import rescore as rescore
+    from evalmill.api.running import run as run
+    from evalmill.api.serving import serve as serve
+    from evalmill.schemas.errors import EvalmillError as EvalmillError
+    from evalmill.schemas.errors import InputError as InputError
+
+# Each is imported on first use, so that `import evalmill` and `evalmill --help` are instant.
+_HOMES = {
+    "Collection": "api.collections",
+    "collections": "api.collections",
+    "ingest": "api.collections",
+    "init": "api.collections",
+    "export": "api.exporting",
+    "evaluators": "api.reading",
+    "runs": "api.reading",
+    "show": "api.reading",
+    "DryRun": "api.results",
+    "Run": "api.results",
+    "dry_run": "api.running",
+    "rescore": "api.running",
+    "run": "api.running",
+    "serve": "api.serving",
+    "EvalmillError": "schemas.errors",
+    "InputError": "schemas.errors",
+}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'evalmill' has no attribute {name!r}")
+        return getattr(import_module(f"evalmill.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

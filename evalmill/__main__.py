@@ -1,0 +1,3 @@
+from evalmill.cli import main
+
+main()

@@ -1,0 +1,48 @@
+"""The verb that writes a run or a collection to a file."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+
+from evalmill.api.results import Run, stored_run
+from evalmill.schemas.errors import InputError
+from evalmill.tasks.report.answers import answer_parts, flattened
+from evalmill.tasks.report.exporting import export_table
+from evalmill.tasks.store.collections import collection_names, open_collection
+from evalmill.tasks.store.parts import read_parquet
+from evalmill.tasks.store.runs import StoredRun
+from evalmill.tasks.store.workspace import PathLike, Workspace
+
+Table = Literal["responses", "scores", "metrics"]
+
+
+def export(
+    source: Run | str,
+    to: PathLike,
+    *,
+    table: Table | None = None,
+    workspace: PathLike | None = None,
+) -> int:
+    """Write a run or a collection as JSONL, CSV or Parquet, by the extension. Returns the rows.
+
+    A run gives a row for each answer, with its case and its scores, unless `table` names one.
+    """
+    place = Workspace.at(workspace)
+    if isinstance(source, str) and source in collection_names(place) and table is None:
+        return export_table(open_collection(place, source).shards(), Path(to))
+    try:
+        run = stored_run(source, workspace)
+    except InputError as error:
+        raise InputError(f"{error} No collection has that name either.") from None
+    if not run.parts(table or "responses"):
+        raise InputError(f"Run {run.id} has no {table or 'responses'}.")
+    return export_table(_parts(run, table), Path(to))
+
+
+def _parts(run: StoredRun, table: Table | None) -> Iterator[pl.DataFrame]:
+    if table:
+        return map(read_parquet, run.parts(table))
+    names = run.scan("scores").select(pl.col("evaluator").unique(maintain_order=True)).collect()
+    return (flattened(part, names.to_series().to_list()) for part in answer_parts(run))

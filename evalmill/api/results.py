@@ -1,0 +1,90 @@
+"""What the verbs return."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from evalmill.schemas.runs import RunStatus
+from evalmill.tasks.report.answers import answer_parts, went_wrong
+from evalmill.tasks.report.summary import as_markdown
+from evalmill.tasks.store.runs import StoredRun, find_run
+from evalmill.tasks.store.workspace import PathLike, Workspace
+
+
+class Run:
+    """A run in a workspace. Its tables are read when they are asked for."""
+
+    def __init__(self, stored: StoredRun) -> None:
+        self._stored = stored
+
+    @property
+    def run_id(self) -> str:
+        return self._stored.id
+
+    @property
+    def path(self) -> Path:
+        return self._stored.path
+
+    @property
+    def status(self) -> RunStatus:
+        return self._stored.record.status
+
+    @property
+    def reason(self) -> str | None:
+        """Why it is incomplete or failed."""
+        return self._stored.record.reason
+
+    @property
+    def requests_sent(self) -> int:
+        return self._stored.record.requests_sent
+
+    @property
+    def spent_usd(self) -> float | None:
+        return self._stored.record.spent_usd
+
+    @property
+    def responses(self) -> pl.DataFrame:
+        return self._stored.scan("responses").collect()
+
+    @property
+    def scores(self) -> pl.DataFrame:
+        return self._stored.scan("scores").collect()
+
+    @property
+    def metrics(self) -> pl.DataFrame:
+        return self._stored.scan("metrics").collect()
+
+    def answers(
+        self, case: str | None = None, *, failed: bool = False, limit: int | None = None
+    ) -> pl.DataFrame:
+        """Each response with its case and a list of its `scores`. `failed` includes errors."""
+        found: list[pl.DataFrame] = []
+        for part in answer_parts(self._stored):
+            part = part if case is None else part.filter(case_id=case)
+            found.append(part.filter(went_wrong()) if failed else part)
+            if limit is not None and sum(map(len, found)) >= limit:
+                break
+        return pl.concat(found).slice(0, limit) if found else self.responses
+
+    def __repr__(self) -> str:
+        return f"<Run {self.run_id}: {self.status}>"
+
+    def _repr_markdown_(self) -> str:
+        return as_markdown(self._stored)
+
+
+@dataclass(frozen=True)
+class DryRun:
+    estimates: pl.DataFrame
+    """For each model: `requests`, how many are `stored` and `needed`, `cost_usd` and `seconds`."""
+    probes: list[dict[str, Any]]
+    """With `probe`, for each model: the `fields` of one reply, or its `error`."""
+
+
+def stored_run(run: Run | str, workspace: PathLike | None) -> StoredRun:
+    """A Run knows its workspace. An id, a unique prefix or `last` is looked up."""
+    if isinstance(run, Run):
+        return find_run(run._stored.workspace, run.run_id)
+    return find_run(Workspace.at(workspace), run)

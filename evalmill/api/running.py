@@ -1,0 +1,154 @@
+"""The verbs that make a run."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import polars as pl
+
+from evalmill.api.preparing import new_run, recall_secrets, reopen, run_of_source, unfinished_twin
+from evalmill.api.progress import say, showing_progress
+from evalmill.api.results import DryRun, Run, stored_run
+from evalmill.flows.server import prefect_server, quieten_prefect
+from evalmill.schemas.errors import EvalmillError, InputError
+from evalmill.suites.loading import (
+    Entry,
+    SuiteSource,
+    load_env_files,
+    load_suite,
+    suite_file,
+    with_overrides,
+)
+from evalmill.tasks.models.ledger import INTERRUPTED
+from evalmill.tasks.store.runs import StoredRun, read_run
+from evalmill.tasks.store.workspace import PathLike, Workspace
+
+
+class RunInterrupted(KeyboardInterrupt):
+    """Ctrl-C, raised once the run has been put in a state to be resumed."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(f"To continue: evalmill.run(resume={run.run_id!r})")
+        self.run = run
+
+
+def run(
+    suite: SuiteSource | None = None,
+    *,
+    models: Entry | Sequence[Entry] | None = None,
+    evaluators: Entry | Sequence[Entry] | None = None,
+    map: Mapping[str, str] | None = None,
+    base_url: str | None = None,
+    limit: int | None = None,
+    sample: int | None = None,
+    fresh: bool = False,
+    resume: Run | str | None = None,
+    budget_usd: float | None = None,
+    workspace: PathLike | None = None,
+    progress: bool = True,
+) -> Run:
+    """Ask the models, score their answers and aggregate the scores.
+
+    `suite` is a YAML file, a mapping with a suite's keys, or, with `models`, a file of tests or
+    the name of a stored collection. A failed gate and an incomplete run are not raised: see the
+    result's `status`. Bad input raises InputError.
+    """
+    arguments: dict[str, Any] = {"models": models, "evaluators": evaluators, "map": map}
+    arguments |= {"base_url": base_url, "limit": limit, "sample": sample, "fresh": fresh}
+    if resume is not None:
+        # The same command with --resume added is natural, and what it names supplies its secrets.
+        earlier = stored_run(resume, workspace)
+        if suite is not None:
+            run_of_source(suite, earlier.workspace, **arguments)
+        if any(value for name, value in arguments.items() if name != "fresh"):
+            say(f"Run {earlier.id} continues with the settings that it began with.")
+        return carry_out(reopen(earlier, budget_usd), progress)
+    stored = run_of_source(suite, Workspace.at(workspace), budget_usd=budget_usd, **arguments)
+    if twin := unfinished_twin(stored):
+        say(f"This asks afresh. To continue the unfinished run instead: {twin.resume_command}")
+    return carry_out(stored, progress)
+
+
+def dry_run(
+    suite: SuiteSource,
+    *,
+    models: Entry | Sequence[Entry] | None = None,
+    evaluators: Entry | Sequence[Entry] | None = None,
+    map: Mapping[str, str] | None = None,
+    base_url: str | None = None,
+    limit: int | None = None,
+    sample: int | None = None,
+    fresh: bool = False,
+    budget_usd: float | None = None,
+    probe: bool = False,
+    workspace: PathLike | None = None,
+) -> DryRun:
+    """Check a suite and estimate its run. Only `probe` sends a request: one to each model."""
+    arguments: dict[str, Any] = {"models": models, "evaluators": evaluators, "map": map}
+    arguments |= {"base_url": base_url, "limit": limit, "sample": sample, "fresh": fresh}
+    stored = run_of_source(suite, Workspace.at(workspace), budget_usd=budget_usd, **arguments)
+    quieten_prefect()
+    from evalmill.flows.estimating import estimate_run
+
+    estimates, probes = estimate_run(stored, with_probes=probe)
+    return DryRun(pl.DataFrame(estimates), [asdict(one) for one in probes])
+
+
+def rescore(
+    run: Run | str,
+    suite: SuiteSource | None = None,
+    *,
+    evaluators: Entry | Sequence[Entry] | None = None,
+    workspace: PathLike | None = None,
+    progress: bool = True,
+) -> Run:
+    """Make a new run from a run's answers, without asking the tested models.
+
+    The evaluators, the gate and the targets come from `suite` if it is given.
+    """
+    earlier = stored_run(run, workspace)
+    before = earlier.record
+    if not earlier.parts("metrics"):
+        raise InputError(f"Run {earlier.id} lacks answers. Continue it: {earlier.resume_command}")
+    recall_secrets(earlier)
+    path, uses = suite_file(suite), []
+    if suite is None:
+        settings, path = with_overrides(before.suite, evaluators=evaluators), before.suite_path
+        chosen = {"evaluators": settings.evaluators} if evaluators else {}
+        uses = [use.model_copy(update=chosen) for use in before.collections]
+    else:
+        load_env_files(path)
+        asked = {name: getattr(before.suite, name) for name in ("models", "prompts", "repeats")}
+        settings = load_suite(suite, earlier.workspace, evaluators=evaluators).model_copy(
+            update=asked
+        )
+    kept = {"limit": before.limit, "sample": before.sample, "collections": uses}
+    return carry_out(
+        new_run(earlier.workspace, settings, path, rescored_from=earlier.id, **kept), progress
+    )
+
+
+def carry_out(stored: StoredRun, progress: bool) -> Run:
+    workspace, is_new = stored.workspace, not stored.path.exists()
+    workspace.create()
+    try:
+        with showing_progress(progress), prefect_server(workspace), stored.claimed():
+            from evalmill.flows.launching import launch
+            from evalmill.flows.running import run_flow
+
+            stored.save()
+            name = stored.record.suite.name
+            state = launch(run_flow, workspace=str(workspace.root), run_id=stored.id, suite=name)
+    except EvalmillError:
+        if is_new and not any(workspace.answers.glob(f"*/{stored.id}.*")):
+            # Nothing was bought, and `last` should go on meaning the last real run.
+            shutil.rmtree(stored.path, ignore_errors=True)
+        raise
+    ended = read_run(workspace, stored.id)
+    if not ended.record.finished:
+        # On a full disk, the record itself could not be brought up to date.
+        ended.record.reason = state.message
+    if ended.record.reason == INTERRUPTED:
+        raise RunInterrupted(Run(ended))
+    return Run(ended)

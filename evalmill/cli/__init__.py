@@ -1,0 +1,76 @@
+"""The command line. Each command is a file with a function called `command`."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from evalmill.schemas.errors import EvalmillError, InputError
+
+# A command's file is imported only when it is used, so its one line of help stands here.
+COMMANDS = {
+    "init": "Write a starter suite.",
+    "run": "Ask models, score their answers and aggregate the scores.",
+    "rescore": "Score a run's answers again, without asking the tested models.",
+    "ingest": "Store a file of tests as a collection.",
+    "show": "Show a run's summary, or its cases.",
+    "runs": "List the runs.",
+    "collections": "List the stored collections.",
+    "evaluators": "List the evaluators.",
+    "export": "Write a run or a collection as JSONL, CSV or Parquet.",
+    "serve": "Keep Prefect's server and UI running.",
+}
+BAD_INPUT, INCOMPLETE = 2, 3
+
+
+def build_app() -> App:
+    app = App(
+        name="evalmill",
+        help="Test language models, and the applications built on them.",
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+    )
+    for position, (name, help_line) in enumerate(COMMANDS.items()):
+        app.command(f"{__name__}.{name}:command", name=name, help=help_line, sort_key=position)
+    return app
+
+
+def execute(arguments: Sequence[str]) -> int:
+    """Returns the exit status."""
+    try:
+        status = build_app()(arguments, exit_on_error=False, print_error=False)
+    except (CycloptsError, InputError) as error:
+        return _fail(str(error), BAD_INPUT, arguments)
+    except BrokenPipeError:
+        return 0
+    except (EvalmillError, OSError) as error:
+        return _fail(str(error), INCOMPLETE, arguments)
+    except KeyboardInterrupt:
+        return _fail("Interrupted.", INCOMPLETE, arguments)
+    except Exception as error:
+        # Python's own status for this is 1, which would read as a failed gate.
+        sys.excepthook(type(error), error, error.__traceback__)
+        return _fail("This is a fault of evalmill. Stored answers are kept.", INCOMPLETE, arguments)
+    return status if isinstance(status, int) else 0
+
+
+def _fail(message: str, status: int, arguments: Sequence[str]) -> int:
+    from evalmill.api.progress import say
+    from evalmill.cli.output import print_json
+
+    say(f"evalmill: {message}")
+    if "--json" in arguments:
+        print_json({"error": message})
+    return status
+
+
+def main() -> None:
+    import gc
+    import signal
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Imports and shards make many objects and few cycles, and the default scans them too often.
+    gc.set_threshold(100_000, 20, 20)
+    status = execute(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

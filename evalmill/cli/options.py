@@ -1,0 +1,44 @@
+"""Options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from evalmill.schemas.errors import InputError
+
+WorkspaceOption = Annotated[
+    Path | None, Parameter(help="Default: $EVALMILL_WORKSPACE, else ./.evalmill.")
+]
+JsonOption = Annotated[bool, Parameter(help="Print one JSON value and nothing else.")]
+MapOption = Annotated[
+    list[str] | None, Parameter(help="FIELD=KEY: which key of the file holds a field. Repeatable.")
+]
+EvaluatorOption = Annotated[
+    list[str] | None,
+    Parameter(
+        help="A type, or YAML such as '{type: numeric, tolerance: 0.1}'. Repeatable.",
+        json_list=False,
+    ),
+]
+
+
+def parse_map(pairs: list[str] | None) -> dict[str, str]:
+    for pair in pairs or []:
+        if "=" not in pair:
+            raise InputError(f"--map takes FIELD=KEY, such as prompt=question, not {pair!r}.")
+    return dict(pair.split("=", 1) for pair in pairs or [])
+
+
+def parse_entries(texts: list[str] | None) -> list[Any] | None:
+    """Models or evaluators, each a bare name or a mapping in YAML or JSON."""
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    try:
+        return texts and [
+            YAML(typ="safe").load(text) if text.startswith("{") else text for text in texts
+        ]
+    except YAMLError as error:
+        problem = getattr(error, "problem", None)
+        raise InputError(f"An option that starts with {{ is not valid YAML: {problem}.") from None

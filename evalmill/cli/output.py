@@ -1,0 +1,43 @@
+"""Printing. Users' and models' text is never taken for markup or control codes."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from evalmill.api.progress import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_WIDTH_OF_A_LOG = 200
+
+
+def print_json(value: Any) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(orjson.dumps(value, default=str, option=orjson.OPT_APPEND_NEWLINE))
+    sys.stdout.buffer.flush()
+
+
+def _console() -> "Console":
+    from rich.console import Console
+
+    width = None if sys.stdout.isatty() else _WIDTH_OF_A_LOG
+    return Console(markup=False, highlight=False, emoji=False, width=width)
+
+
+def print_text(text: str = "", style: str | None = None) -> None:
+    _console().print(printable(text), style=style, soft_wrap=True)
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    from rich import box
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    columns = (Column(Text(printable(header)), overflow="fold") for header in headers)
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(printable("" if cell is None else str(cell))) for cell in row))
+    _console().print(table)

@@ -1,0 +1,118 @@
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from datetime import timedelta
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+import evalmill
+from evalmill.cli.options import (
+    EvaluatorOption,
+    JsonOption,
+    MapOption,
+    WorkspaceOption,
+    parse_entries,
+    parse_map,
+)
+from evalmill.cli.output import print_json, print_table, print_text
+from evalmill.schemas.errors import InputError
+
+if TYPE_CHECKING:
+    from evalmill.api.results import DryRun, Run
+
+_VALUE_SHOWN = 100
+
+
+def command(
+    suite: str | None = None,
+    /,
+    *,
+    model: Annotated[list[str] | None, Parameter(consume_multiple=True, json_list=False)] = None,
+    evaluator: EvaluatorOption = None,
+    map: MapOption = None,
+    base_url: str | None = None,
+    limit: int | None = None,
+    sample: int | None = None,
+    fresh: bool = False,
+    resume: str | None = None,
+    budget_usd: float | None = None,
+    dry_run: bool = False,
+    probe: bool = False,
+    workspace: WorkspaceOption = None,
+    json: JsonOption = False,
+) -> int:
+    """Ask models, score their answers and aggregate the scores.
+
+    Args:
+        suite: A YAML suite or, with --model, a file of tests or a stored collection.
+        model: One or more PROVIDER:MODEL, or a model's settings as YAML.
+        base_url: The address of the server for --model.
+        limit: Take the first N cases of each collection.
+        sample: Take N cases of each collection, the same ones every time.
+        fresh: Ask again, even where an answer is stored.
+        resume: Continue this unfinished run.
+        budget_usd: Stop when this much has been spent.
+        dry_run: Say what would be asked, and at what cost.
+        probe: With --dry-run, send one request to each model and list its reply's fields.
+    """
+    arguments: dict[str, Any] = {
+        "models": parse_entries(model),
+        "evaluators": parse_entries(evaluator),
+        "map": parse_map(map),
+        "base_url": base_url,
+        "limit": limit,
+        "sample": sample,
+        "fresh": fresh,
+        "budget_usd": budget_usd,
+        "workspace": workspace,
+    }
+    if not (dry_run or probe):
+        return finish(lambda: evalmill.run(suite, resume=resume, **arguments), json)
+    if suite is None or resume:
+        raise InputError("--dry-run takes a suite or a file of tests, and no --resume.")
+    with redirect_stdout(sys.stderr):
+        result = evalmill.dry_run(suite, probe=probe, **arguments)
+    return _print_dry_run(result, json)
+
+
+def finish(make_run: Callable[[], "Run"], as_json: bool) -> int:
+    from evalmill.api.running import RunInterrupted
+    from evalmill.cli.summary import print_run
+
+    try:
+        # A user's function may print, and standard output is for the result alone.
+        with redirect_stdout(sys.stderr):
+            result = make_run()
+    except RunInterrupted as interrupted:
+        result = interrupted.run
+    return print_run(result, as_json=as_json)
+
+
+def _print_dry_run(result: "DryRun", as_json: bool) -> int:
+    from evalmill.tasks.report.summary import dollars
+
+    status = 3 if any(probe["error"] for probe in result.probes) else 0
+    if as_json:
+        print_json({"estimates": result.estimates.to_dicts(), "probes": result.probes})
+        return status
+    rows = [
+        (
+            one["model"],
+            *(f"{one[count]:,}" for count in ("requests", "stored", "needed")),
+            "unknown" if one["cost_usd"] is None else dollars(one["cost_usd"]),
+            "unknown" if one["seconds"] is None else timedelta(seconds=round(one["seconds"])),
+            one["basis"],
+        )
+        for one in result.estimates.iter_rows(named=True)
+    ]
+    print_table(["Model", "Requests", "Stored", "Needed", "Est. cost", "Est. time", "Basis"], rows)
+    for probe in result.probes:
+        print_text(
+            f"\n{probe['model']}: {probe['error'] or 'its reply holds these fields'}", "bold"
+        )
+        if fields := probe["fields"]:
+            print_table(
+                ["Field", "Value"], [(path, str(fields[path])[:_VALUE_SHOWN]) for path in fields]
+            )
+    return status

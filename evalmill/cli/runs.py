@@ -1,0 +1,30 @@
+import evalmill
+from evalmill.cli.options import JsonOption, WorkspaceOption
+from evalmill.cli.output import print_json, print_table, print_text
+
+
+def command(
+    *, suite: str | None = None, workspace: WorkspaceOption = None, json: JsonOption = False
+) -> None:
+    """List the runs, newest first.
+
+    Args:
+        suite: Only this suite's runs.
+    """
+    from evalmill.tasks.report.summary import dollars
+
+    runs = evalmill.runs(suite=suite, workspace=workspace).to_dicts()
+    if json:
+        print_json(runs)
+    elif not runs:
+        print_text("There are no runs. `evalmill init` writes a suite to start from.")
+    else:
+        rows = [
+            (
+                *(run[name] for name in ("run_id", "suite", "status")),
+                ", ".join(run["models"]),
+                "unknown" if run["spent_usd"] is None else dollars(run["spent_usd"]),
+            )
+            for run in runs
+        ]
+        print_table(["Run", "Suite", "Status", "Models", "Spent"], rows)

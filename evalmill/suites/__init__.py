@@ -1,0 +1,1 @@
+"""Turning files and arguments into a checked suite."""

@@ -1,0 +1,99 @@
+"""A suite from a YAML file, from a mapping, or from a file of tests and a few arguments."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from dotenv import load_dotenv
+
+from evalmill.schemas.errors import InputError
+from evalmill.schemas.suite import Suite
+from evalmill.tasks.evaluate.registry import check_evaluator
+from evalmill.tasks.models.targets import PROVIDERS, check_model
+from evalmill.tasks.store.collections import collection_names
+from evalmill.tasks.store.settings_files import check_settings, read_settings
+from evalmill.tasks.store.workspace import PathLike, Workspace
+
+Entry = str | Mapping[str, Any]
+"""A model or an evaluator, written as in a suite."""
+SuiteSource = PathLike | Mapping[str, Any]
+
+CHECKS = {"check_model": check_model, "check_evaluator": check_evaluator}
+
+
+def suite_file(source: SuiteSource | None) -> Path | None:
+    if source is None or isinstance(source, Mapping):
+        return None
+    path = Path(source).expanduser()
+    return path.resolve() if path.suffix.lower() in (".yaml", ".yml") else None
+
+
+def load_env_files(suite_path: Path | None) -> None:
+    """The environment wins over the working folder's .env, and that over the suite's."""
+    for folder in (Path.cwd(), *([suite_path.parent] if suite_path else [])):
+        try:
+            load_dotenv(folder / ".env", encoding="utf-8-sig")
+        except UnicodeError:
+            raise InputError(f"{folder / '.env'} is not UTF-8. Save it as UTF-8.") from None
+
+
+def load_suite(
+    source: SuiteSource,
+    workspace: Workspace,
+    *,
+    map: Mapping[str, str] | None = None,
+    base_url: str | None = None,
+    **overrides: Any,
+) -> Suite:
+    """`overrides` are keys of the suite. Those that are not None replace the source's."""
+    given = {key: value for key, value in overrides.items() if value is not None}
+    if base_url:
+        given = {
+            key: _served_at(base_url, value) if key in ("models", "judge") else value
+            for key, value in given.items()
+        }
+        if "models" not in given and "judge" not in given:
+            raise InputError("--base-url goes with --model. In a suite, give the model a base_url.")
+    path = suite_file(source)
+    if map and (path or isinstance(source, Mapping)):
+        raise InputError("--map goes with a file of tests. In a suite, give the collection a map.")
+    if isinstance(source, Mapping):
+        return check_settings({**source, **given}, Suite, CHECKS)
+    if path is None:
+        return _suite_for_tests(source, workspace, map, given)
+    suite = read_settings(path, Suite, CHECKS)
+    if "name" not in suite.model_fields_set:
+        suite = suite.model_copy(update={"name": path.stem})
+    return with_overrides(suite, **given)
+
+
+def with_overrides(suite: Suite, **overrides: Any) -> Suite:
+    given = {key: value for key, value in overrides.items() if value is not None}
+    if not given:
+        return suite
+    if "evaluators" in given:
+        entries = [entry.model_copy(update={"evaluators": None}) for entry in suite.collections]
+        suite = suite.model_copy(update={"collections": entries})
+    least = {"collections": [{"name": "any"}], "models": ["recorded:any"]}
+    checked = check_settings({**least, **given}, Suite, CHECKS)
+    return suite.model_copy(update={key: getattr(checked, key) for key in given})
+
+
+def _suite_for_tests(
+    source: PathLike, workspace: Workspace, mapping: Mapping[str, str] | None, given: dict[str, Any]
+) -> Suite:
+    if not given.get("models"):
+        raise InputError(f"Name a model to test on {source}, such as --model openai:some-model.")
+    is_stored = not Path(source).exists() and str(source) in collection_names(workspace)
+    entry = {"name": str(source)} if is_stored else {"path": source, "map": dict(mapping or {})}
+    suite = check_settings({"collections": [entry], **given}, Suite, CHECKS)
+    return suite.model_copy(update={"name": suite.collections[0].label})
+
+
+def _served_at(base_url: str, models: Entry | Sequence[Entry]) -> Any:
+    if not isinstance(models, str | Mapping):
+        return [_served_at(base_url, model) for model in models]
+    model = {"id": models} if isinstance(models, str) else dict(models)
+    provider = str(model.get("id")).partition(":")[0]
+    keys = PROVIDERS.load(provider).own_keys if provider in PROVIDERS.names() else ()
+    return {**{key: base_url for key in ("base_url", "url") if key in keys}, **model}

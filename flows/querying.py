@@ -1,0 +1,73 @@
+"""Getting a run's responses: from models, from the file, or from an earlier run."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from evalmill.flows.scheduler import Scheduler
+from evalmill.schemas.models import ModelSpec
+from evalmill.tasks.models.session import Session
+from evalmill.tasks.models.targets import BatchedTarget
+from evalmill.tasks.progress import meter
+from evalmill.tasks.query import tasks
+from evalmill.tasks.query.planning import Shard
+from evalmill.tasks.query.recorded import plan_recorded
+from evalmill.tasks.store.responses import ResponsePart
+from evalmill.tasks.store.runs import StoredRun, read_run
+
+Then = Callable[[list[ResponsePart]], None]
+
+
+def by_store(run: StoredRun, session: Session) -> list[list[ModelSpec]]:
+    """The models that are asked, grouped where they share stored answers."""
+    groups = defaultdict(list)
+    for model in run.record.suite.models:
+        if model.provider != "recorded":
+            groups[session.client(model).scope].append(model)
+    return list(groups.values())
+
+
+def submit_responses(scheduler: Scheduler, run: StoredRun, session: Session, then: Then) -> None:
+    if run.record.rescored_from:
+        earlier = read_run(run.workspace, run.record.rescored_from)
+        for path in earlier.parts("responses"):
+            scheduler.submit(
+                tasks.carry, f"carry {path.stem}", tasks.CarryJob(run, earlier, path), then
+            )
+        return
+    suite = run.record.suite
+    recorded = [model for model in suite.models if model.provider == "recorded"]
+    for shard in [shard for model in recorded for shard in plan_recorded(run, model)]:
+        label = _label("read", run, shard.model, shard.collection.name, shard.name)
+        scheduler.submit(tasks.take_recorded, label, tasks.RecordedJob(run, shard), then)
+
+    # Every model is planned before any is asked, so that a bad template costs nothing.
+    plans: list[list[Shard]] = []
+    for models in by_store(run, session):
+        job = tasks.PlanJob(run, session, models)
+        scheduler.submit(
+            tasks.plan_requests, f"plan {suite.name}: {models[0].label}", job, plans.append
+        )
+    scheduler.drain()
+    for shards in plans:
+        _submit_queries(scheduler, run, session, shards, then)
+
+
+def _submit_queries(
+    scheduler: Scheduler, run: StoredRun, session: Session, shards: list[Shard], then: Then
+) -> None:
+    for shard in sorted(shards, key=lambda shard: shard.stored is None):
+        client = session.client(shard.model)
+        total = sum(one.rows for one in shards if one.model.label == shard.model.label)
+        scheduler.submit(
+            tasks.query,
+            _label("query", run, shard.model, shard.collection.name, shard.name),
+            tasks.QueryJob(run, session, shard, meter(shard.model.label, total)),
+            then,
+            line=client.scope,
+            weight=shard.weight,
+            alone=shard.stored is None or isinstance(client.target, BatchedTarget),
+        )
+
+
+def _label(verb: str, run: StoredRun, model: ModelSpec, collection: str, shard: str) -> str:
+    return f"{verb} {run.record.suite.name}: {model.label}, {collection}, shard {shard}"

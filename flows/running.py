@@ -1,0 +1,93 @@
+"""The main flow: collections to responses to scores to metrics."""
+
+import shutil
+from datetime import UTC, datetime
+from typing import Any
+
+from prefect import flow
+from prefect.client.schemas.objects import State
+from prefect.runtime import flow_run
+from prefect.states import Cancelled, Completed, Failed
+
+from evalmill.flows.collecting import collect_all
+from evalmill.flows.concluding import conclude
+from evalmill.flows.querying import submit_responses
+from evalmill.flows.scheduler import HaltedError, Scheduler
+from evalmill.flows.scoring import Scoring
+from evalmill.flows.supervising import is_being_cancelled, supervised
+from evalmill.schemas.errors import InputError
+from evalmill.tasks.models.session import Session
+from evalmill.tasks.store.answers import spent_by
+from evalmill.tasks.store.files import is_disk_full
+from evalmill.tasks.store.runs import StoredRun, read_run
+from evalmill.tasks.store.workspace import Workspace
+
+
+@flow(name="evalmill-run", flow_run_name="{suite} {run_id}", persist_result=False)
+def run_flow(workspace: str, run_id: str, suite: str) -> State[Any]:
+    """Carry out, or continue, the run whose record is in the workspace.
+
+    The caller has claimed the run. `suite` only names the flow run.
+    """
+    run = read_run(Workspace.at(workspace), run_id)
+    record = run.record
+    record.flow_run_id = flow_run.id
+    run.clear_tables()
+    run.save()
+    session = Session(run.workspace, run.id, record.suite.budget_usd)
+    try:
+        with session, supervised(session) as scheduler:
+            _carry_out(scheduler, run, session)
+    except BaseException as error:
+        record.status, record.reason = "incomplete", _explain(error, session)
+        if not isinstance(error, HaltedError) and not is_disk_full(error):
+            raise
+    finally:
+        _close(run, session)
+    if record.status == "passed":
+        return Completed(message="Passed.")
+    ended = Cancelled if session.ledger.halted and is_being_cancelled() else Failed
+    return ended(message=record.reason)
+
+
+def _carry_out(scheduler: Scheduler, run: StoredRun, session: Session) -> None:
+    record = run.record
+    if not record.collections:
+        record.collections = collect_all(scheduler, run.workspace, record.suite)
+        if record.rescored_from:
+            _keep_answered_collections(run)
+        run.save()
+    scoring = Scoring(scheduler, run, session)
+    submit_responses(scheduler, run, session, scoring.submit)
+    scheduler.drain()
+    if not run.parts("responses") and not session.ledger.halted:
+        raise InputError("No answer of the earlier run fits a case of these collections.")
+    record.requests_sent = session.ledger.requests_sent
+    record.spent_usd = spent_by(run.workspace, run.id)
+    conclude(scheduler, run, session.ledger.stops, scoring.contents)
+
+
+def _keep_answered_collections(run: StoredRun) -> None:
+    assert run.record.rescored_from is not None
+    earlier = read_run(run.workspace, run.record.rescored_from).record
+    named = {use.name: use for use in run.record.collections}
+    if missing := [use.name for use in earlier.collections if use.name not in named]:
+        raise InputError(f"Run {earlier.run_id} answered {missing[0]!r}, which this suite lacks.")
+    run.record.collections = [named[use.name] for use in earlier.collections]
+
+
+def _explain(error: BaseException, session: Session) -> str:
+    if is_disk_full(error):
+        return "The disk is full. Every answer that was stored is kept."
+    if isinstance(error, InputError):
+        return str(error)
+    return session.ledger.halted or f"{type(error).__name__}: {error}"
+
+
+def _close(run: StoredRun, session: Session) -> None:
+    shutil.rmtree(run.scratch, ignore_errors=True)
+    run.record.requests_sent = session.ledger.requests_sent
+    run.record.ended_at = datetime.now(UTC)
+    if not run.record.finished:
+        run.record.spent_usd = spent_by(run.workspace, run.id)
+    run.save_if_there_is_room()

@@ -1,0 +1,144 @@
+"""Submitting tasks a few at a time, and acting on each as it ends."""
+
+import queue
+import time
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from prefect import Task
+from prefect.client.schemas.objects import State
+from prefect.futures import PrefectFuture
+from prefect.runtime import flow_run
+from prefect.utilities.annotations import opaque
+
+R = TypeVar("R")
+
+_CAPACITY = 3.0
+_LIGHTEST = _CAPACITY / 12
+_TICK_S = 2.0
+
+_submitted: Counter[str] = Counter()
+
+
+def take_submitted_count(flow_run_id: object) -> int:
+    return _submitted.pop(str(flow_run_id), 0)
+
+
+@dataclass
+class _Step:
+    task: Task[..., Any]
+    label: str
+    job: object
+    then: Callable[[Any], object] | None
+    line: str
+    weight: float
+
+
+@dataclass
+class _Line:
+    waiting: deque[_Step] = field(default_factory=deque)
+    running: list[float] = field(default_factory=list)
+
+
+class Scheduler:
+    """Each line runs three full shards at once, or more small ones. No line waits for another."""
+
+    def __init__(
+        self,
+        *,
+        on_tick: Callable[[], object] = lambda: None,
+        is_halted: Callable[[], object] = lambda: False,
+        on_abort: Callable[[], object] = lambda: None,
+    ) -> None:
+        self._on_tick = on_tick
+        self._is_halted = is_halted
+        self._on_abort = on_abort
+        self._lines: dict[str, _Line] = defaultdict(_Line)
+        self._ended: queue.SimpleQueue[tuple[_Step, PrefectFuture[Any]]] = queue.SimpleQueue()
+        self._failures: list[BaseException] = []
+
+    def submit(
+        self,
+        task: Task[..., R],
+        label: str,
+        job: object,
+        then: Callable[[R], object] | None = None,
+        *,
+        line: str | None = None,
+        weight: float = 1.0,
+        alone: bool = False,
+    ) -> None:
+        """`then` gets the result, in the flow's own thread, and may submit more."""
+        weight = _CAPACITY if alone else max(weight, _LIGHTEST)
+        step = _Step(task, label, job, then, line or task.name, weight)
+        self._lines[step.line].waiting.append(step)
+
+    def call(self, task: Task[..., R], label: str, job: object) -> R:
+        """Run one task, with whatever else was submitted, and return its result."""
+        results: list[R] = []
+        self.submit(task, label, job, results.append)
+        self.drain()
+        if not results:
+            raise HaltedError
+        return results[0]
+
+    def drain(self) -> None:
+        """Run everything. A failure is raised only once all the other tasks have ended."""
+        tick_at = time.monotonic() + _TICK_S
+        try:
+            while self._fill():
+                try:
+                    self._finish(*self._ended.get(timeout=_TICK_S))
+                except queue.Empty:
+                    pass
+                finally:
+                    if time.monotonic() >= tick_at:
+                        self._on_tick()
+                        tick_at = time.monotonic() + _TICK_S
+        except BaseException:
+            # Prefect waits for running tasks but cannot interrupt them.
+            self._on_abort()
+            raise
+        if self._failures:
+            raise self._failures[0]
+
+    def _fill(self) -> bool:
+        """Start what there is room for. Returns whether anything is running."""
+        for line in self._lines.values():
+            if self._is_halted():
+                line.waiting.clear()
+            while line.waiting and sum(line.running) + line.waiting[0].weight <= _CAPACITY:
+                self._start(line.waiting.popleft())
+        return any(line.running for line in self._lines.values())
+
+    def _start(self, step: _Step) -> None:
+        self._lines[step.line].running.append(step.weight)
+        _submitted[str(flow_run.id)] += 1
+        future = step.task.submit(step.label, opaque(step.job))
+        future.add_done_callback(lambda _: self._ended.put((step, future)))
+
+    def _finish(self, step: _Step, future: PrefectFuture[Any]) -> None:
+        self._lines[step.line].running.remove(step.weight)
+        try:
+            result = future.result()
+            state: State[Any] = future.state
+            if state.name == "Cached" and not result.is_intact():
+                step.task = step.task.with_options(refresh_cache=True)
+                self._lines[step.line].waiting.appendleft(step)
+            elif step.then:
+                step.then(result)
+        except Exception as error:
+            self._failures.append(error)
+
+
+class HaltedError(Exception):
+    """The flow was told to stop before a task that it needed could run."""
+
+
+class Unscheduled(Scheduler):
+    """Calls tasks as plain functions, with no server."""
+
+    def call(self, task: Task[..., R], label: str, job: object) -> R:
+        return task.fn(label, job)

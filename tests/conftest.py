@@ -1,0 +1,90 @@
+import json
+import os
+import re
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from stand_in import StandIn
+
+from evalmill.cli import execute
+from evalmill.flows.server import ServerProcess, quieten_prefect
+
+# Before anything imports Prefect: the tests must touch no real home, server or account.
+for _name in list(os.environ):
+    if re.match("PREFECT_|OPENAI_|AZURE_OPENAI_|ANTHROPIC_|GOOGLE_|GEMINI_|OLLAMA_", _name):
+        del os.environ[_name]
+_prefect_home = tempfile.TemporaryDirectory(prefix="evalmill-tests-", ignore_cleanup_errors=True)
+os.environ["PREFECT_HOME"] = _prefect_home.name
+quieten_prefect()
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def prefect_api():
+    """The one Prefect server of all tests that run a flow."""
+    server = ServerProcess()
+    server.begin()
+    server.wait_until_ready()
+    yield server
+    server.end()
+    server.process.wait()
+
+
+@pytest.fixture
+def workspace(tmp_path, monkeypatch):
+    """An empty default workspace, with the test's own folder as the working folder."""
+    from evalmill.tasks.store.workspace import Workspace
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("EVALMILL_WORKSPACE", str(tmp_path / "workspace"))
+    return Workspace.at()
+
+
+@pytest.fixture
+def flows(prefect_api, workspace, monkeypatch):
+    """Lets a test, and the processes that it starts, run flows. Gives the workspace."""
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    url = f"http://127.0.0.1:{prefect_api.port}/api"
+    monkeypatch.setenv("PREFECT_API_URL", url)
+    with temporary_settings({PREFECT_API_URL: url}):
+        yield workspace
+
+
+@pytest.fixture
+def server():
+    stand_in = StandIn()
+    yield stand_in
+    stand_in.close()
+
+
+class Outcome:
+    def __init__(self, status, out, err):
+        self.status, self.out, self.err = status, out, err
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(workspace, capfd):
+    """Runs a command in this process."""
+
+    def call(*arguments):
+        capfd.readouterr()
+        status = execute([str(argument) for argument in arguments])
+        return Outcome(status, *capfd.readouterr())
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    if not (folder := os.environ.get("EVALMILL_TEST_DATA")):
+        pytest.skip("EVALMILL_TEST_DATA does not name the folder of public data")
+    return Path(folder)
