@@ -15,7 +15,9 @@ from evalmill.tasks.store.journal import JOURNAL_SUFFIX, Journal, read_journal, 
 from evalmill.tasks.store.parts import read_parquet, scan_parquet
 from evalmill.tasks.store.workspace import Workspace
 
-LOCATIONS = pl.Schema({"slot": pl.Int64, "file": pl.Categorical, "row": pl.Int64, "size": pl.Int64})
+LOCATIONS = pl.Schema(
+    {"slot": pl.Int64(), "file": pl.Categorical(), "row": pl.Int64(), "size": pl.Int64()}
+)
 """Where answers are. Its columns have a fixed width, so that it can be held for a whole run."""
 
 _ABANDONED_AFTER_S = 24 * 3600
