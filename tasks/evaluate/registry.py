@@ -23,6 +23,7 @@ EVALUATORS: Registry[type[Evaluator]] = Registry(
         "is_json": f"{_HERE}.formats:IsJson",
         "numeric": f"{_HERE}.numeric:Numeric",
         "choice": f"{_HERE}.choice:Choice",
+        "label": f"{_HERE}.label:Label",
         "similarity": f"{_HERE}.similarity:Similarity",
     },
 )
