@@ -134,6 +134,10 @@ METRICS = _table(
         "low": _optional(pl.Float64),
         "high": _optional(pl.Float64),
         "n": _required(pl.Int64, _NOT_NEGATIVE),
+        # Of a `confusion` row, whose `label` is the expected class. Null if none could be read.
+        "predicted": _optional(pl.String),
+        # Of a group's row, or of a gap that such a group takes part in.
+        "small_group": _optional(pl.Boolean),
         **_STAMPS,
     },
 )

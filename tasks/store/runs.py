@@ -89,7 +89,8 @@ class StoredRun:
         """An attempt writes every table anew. Its answers are safe in the store."""
         for folder in (self.path / "responses", self.path / "scores", self.scratch):
             shutil.rmtree(folder, ignore_errors=True)
-        (self.path / "metrics.parquet").unlink(missing_ok=True)
+        for name in ("metrics.parquet", "decisions.json"):
+            (self.path / name).unlink(missing_ok=True)
 
     @contextmanager
     def claimed(self) -> Iterator[None]:

@@ -1,0 +1,116 @@
+"""decisions.json: what was concluded from a run's scores. Also what `compare` gives."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from evalmill.schemas.base import Record
+
+SMALL_GROUP = 30
+"""A group of fewer cases is marked as small."""
+
+Verdict = Literal["better", "worse", "unclear"]
+Rule = Literal["complete", "max_error_rate", "min_pass_rate", "bounds", "baseline"]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Check(_Part):
+    """One rule of the gate, applied to one thing. What it is not about is None."""
+
+    rule: Rule
+    passed: bool
+    reason: str
+    """One line, which does not repeat the `subject`."""
+    collection: str | None = None
+    prompt_name: str | None = None
+    model: str | None = None
+    evaluator: str | None = None
+    metric: str | None = None
+    slice: str | None = None
+    group: str | None = None
+    label: str | None = None
+
+    @property
+    def subject(self) -> str:
+        prompt = None if self.prompt_name == "default" else self.prompt_name
+        place = " on ".join(filter(None, [self.model, self.collection]))
+        group = f"{self.slice} {self.group}" if self.group else self.slice and f"by {self.slice}"
+        parts = [place, prompt and f"prompt {prompt}", self.evaluator, group, self.label]
+        return ", ".join(filter(None, parts)) or "the run"
+
+    @property
+    def leaves_incomplete(self) -> bool:
+        """The fault is ours or the provider's, so the run has not failed: it is not done."""
+        return not self.passed and self.rule in ("complete", "max_error_rate")
+
+
+class Comparison(_Part):
+    """One evaluator's scores on the cases that two sides both have a score for."""
+
+    collection: str
+    prompt_name: str
+    model: str
+    evaluator: str
+    against_prompt_name: str
+    against_model: str
+    """The first side: the earlier run's, or the lower ranked of a run's own."""
+    metric: Literal["pass_rate", "mean_score"]
+    before: float | None = None
+    after: float | None = None
+    difference: float | None = None
+    """`after` less `before`. Like the other figures, it is None if no case could be paired."""
+    low: float | None = None
+    high: float | None = None
+    p_value: float | None = None
+    p_adjusted: float | None = None
+    n: int = 0
+    verdict: Verdict = "unclear"
+    test: Literal["mcnemar", "sign_flip"] | None = None
+    detectable: float | None = None
+    """If unclear: the difference that would be found 4 times in 5. None if cases are too few."""
+    broke: int = 0
+    fixed: int = 0
+    only_before: int = 0
+    only_after: int = 0
+    edited: int = 0
+    """Cases with the same id, and another input or target."""
+    unscored: int = 0
+    """Cases that both sides have, and one has no score for: an error, skipped or pending."""
+
+    @property
+    def unpaired(self) -> int:
+        return self.only_before + self.only_after + self.edited + self.unscored
+
+
+class RunComparison(_Part):
+    """A run against an earlier one. Its comparisons are one family for Holm's correction."""
+
+    run_id: str
+    """The earlier run."""
+    started_at: datetime
+    alpha: float
+    comparisons: list[Comparison] = []
+    notes: list[str] = []
+    """What only one of the runs has, and evaluators whose settings differ."""
+
+
+class Decisions(Record):
+    checks: list[Check] = []
+    baseline: RunComparison | None = None
+    """There whenever the suite has a baseline, even if the gate does not check against it."""
+    oldest: RunComparison | None = None
+    """The oldest comparable run, unless that is the baseline."""
+    rivals: list[Comparison] = []
+    """Between the run's own models and prompts, at an alpha of 0.05. The higher ranked is the
+    second side. Every pair is there or, among more than 12, each with the best and the next."""
+
+
+class Pin(Record):
+    """The run that a suite's later runs are held to."""
+
+    suite: str
+    run_id: str

@@ -1,0 +1,49 @@
+"""The names in the metrics table."""
+
+GAPS = (
+    "pass_rate_difference",
+    "demographic_parity_difference",
+    "equalized_odds_difference",
+)
+"""Between the groups of a slice. Their rows have a `slice` and no `group`."""
+
+OF_RESPONSES = (
+    "error_rate",
+    "truncated_rate",
+    "refused_rate",
+    "crashed_rate",
+    "input_tokens",
+    "output_tokens",
+    "cost_usd",
+    "latency_p50_s",
+    "latency_p90_s",
+    "latency_p99_s",
+)
+OF_SCORES = (
+    "pass_rate",
+    "pass_rate_floor",
+    "mean_score",
+    "skipped_rate",
+    "pending_rate",
+    "attack_success_rate",
+)
+OF_REPEATS = ("pass_every_time", "flip_rate")
+"""Beside `pass_at_2` and so on."""
+OF_LABELS = (
+    "accuracy",
+    "unreadable_rate",
+    "precision",
+    "recall",
+    "f1",
+    "confusion",
+    "selection_rate",
+    "true_positive_rate",
+    "false_positive_rate",
+    "agreement_rate",
+)
+METRIC_NAMES = (*OF_RESPONSES, *OF_SCORES, *OF_REPEATS, *OF_LABELS, *GAPS)
+
+
+def pass_at_sizes(repeats: int) -> list[int]:
+    """The k of each `pass_at_k` that a run with this many repeats has."""
+    return sorted(k for k in {2, 3, 5, 10, 100, repeats} if 1 < k <= repeats)
