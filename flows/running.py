@@ -60,6 +60,7 @@ def _carry_out(scheduler: Scheduler, run: StoredRun, session: Session) -> None:
     scoring = Scoring(scheduler, run, session)
     submit_responses(scheduler, run, session, scoring.submit)
     scheduler.drain()
+    scoring.finish()
     if not run.parts("responses") and not session.ledger.halted:
         raise InputError("No answer of the earlier run fits a case of these collections.")
     record.requests_sent = session.ledger.requests_sent

@@ -1,15 +1,29 @@
 """Scoring each part of a run's responses as it arrives."""
 
+from collections import defaultdict
 from functools import partial
+from typing import NamedTuple
 
 from evalmill.flows.scheduler import Scheduler
+from evalmill.schemas.evaluators import EvaluatorSpec
 from evalmill.tasks.evaluate.base import Scope
+from evalmill.tasks.evaluate.checks import are_cacheable, prepare_checks
 from evalmill.tasks.evaluate.registry import build, is_cacheable
 from evalmill.tasks.evaluate.tasks import ScoreJob, score_by_models, score_by_rules
 from evalmill.tasks.models.session import Session
 from evalmill.tasks.store.parts import Part
 from evalmill.tasks.store.responses import ResponsePart
 from evalmill.tasks.store.runs import StoredRun
+
+_ACROSS_VARIANTS = "pairs"
+
+
+class _Step(NamedTuple):
+    """One task, and one file of scores, for each part."""
+
+    kind: str
+    evaluators: list[EvaluatorSpec] | None
+    is_cacheable: bool
 
 
 class Scoring:
@@ -19,30 +33,46 @@ class Scoring:
         self._scheduler = scheduler
         self._run = run
         self._scopes = {use.name: Scope(run, use, session) for use in run.record.collections}
-        for scope in self._scopes.values():
-            for spec in scope.collection.evaluators:
-                build(spec).prepare(scope)
+        self._steps = {name: _prepared_steps(scope) for name, scope in self._scopes.items()}
+        self._parts: list[ResponsePart] = []
 
     def submit(self, parts: list[ResponsePart]) -> None:
+        self._parts += parts
         for part in parts:
-            specs = part.collection.evaluators
-            rules = [spec for spec in specs if is_cacheable(spec)]
-            others = [spec for spec in specs if spec not in rules]
-            self.contents = (
-                None if others or self.contents is None else sorted([*self.contents, part.content])
-            )
-            for task, kind, chosen in (
-                (score_by_rules, "rules", rules),
-                (score_by_models, "models", others),
-            ):
-                if chosen:
-                    path = self._run.path / "scores" / f"{part.name}-{kind}.parquet"
-                    job = ScoreJob(self._scopes[part.collection.name], part, chosen, path)
-                    suite = self._run.record.suite.name
-                    label = (
-                        f"score {suite}: {part.model}, {part.collection.name}, shard {part.name}"
-                    )
-                    self._scheduler.submit(task, label, job, partial(_adopt, job))
+            steps = self._steps[part.collection.name]
+            if self.contents is not None:
+                is_pure = all(step.is_cacheable for step in steps)
+                self.contents = sorted([*self.contents, part.content]) if is_pure else None
+            self._submit(part, [step for step in steps if step.kind != _ACROSS_VARIANTS])
+
+    def finish(self) -> None:
+        """Once all responses are written, score what compares one variant with another."""
+        for part in self._parts:
+            steps = self._steps[part.collection.name]
+            self._submit(part, [step for step in steps if step.kind == _ACROSS_VARIANTS])
+        self._scheduler.drain()
+
+    def _submit(self, part: ResponsePart, steps: list[_Step]) -> None:
+        suite = self._run.record.suite.name
+        label = f"score {suite}: {part.model}, {part.collection.name}, shard {part.name}"
+        for step in steps:
+            path = self._run.path / "scores" / f"{part.name}-{step.kind}.parquet"
+            job = ScoreJob(self._scopes[part.collection.name], part, step.evaluators, path)
+            task = score_by_rules if step.is_cacheable else score_by_models
+            self._scheduler.submit(task, label, job, partial(_adopt, job))
+
+
+def _prepared_steps(scope: Scope) -> list[_Step]:
+    by_kind = defaultdict(list)
+    for spec in scope.collection.evaluators:
+        evaluator = build(spec)
+        evaluator.prepare(scope)
+        kind = "rules" if is_cacheable(spec) else "models"
+        by_kind[_ACROSS_VARIANTS if evaluator.needs_all_responses else kind].append(spec)
+    steps = [_Step(kind, specs, kind == "rules") for kind, specs in by_kind.items()]
+    if checks := prepare_checks(scope):
+        steps.append(_Step("checks", None, are_cacheable(checks, scope)))
+    return steps
 
 
 def _adopt(job: ScoreJob, scores: Part) -> None:

@@ -20,21 +20,24 @@ class Suite(Settings):
     prompts: OneOrMany[PromptSpec] = Field([DEFAULT_PROMPT], min_length=1)
     models: OneOrMany[ModelSpec] = Field(min_length=1)
     evaluators: OneOrMany[EvaluatorSpec] | None = None
+    judge: OneOrMany[ModelSpec] | None = None
+    trust_checks: bool = False
     repeats: int = Field(1, ge=1, le=1000)
     budget_usd: float | None = Field(None, ge=0)
     gate: Gate = Gate()
 
     @model_validator(mode="after")
     def _names_are_unique(self) -> Self:
-        _require_unique("collections", (collection.label for collection in self.collections))
-        _require_unique("prompts", (prompt.name for prompt in self.prompts))
-        _require_unique("models", (model.label for model in self.models))
+        require_unique("collections", (collection.label for collection in self.collections))
+        require_unique("prompts", (prompt.name for prompt in self.prompts))
+        require_unique("models", (model.label for model in self.models))
+        require_unique("judges", (model.label for model in self.judge or []))
         for evaluators in (self.evaluators, *(entry.evaluators for entry in self.collections)):
-            _require_unique("evaluators", (evaluator.label for evaluator in evaluators or []))
+            require_unique("evaluators", (evaluator.label for evaluator in evaluators or []))
         return self
 
 
-def _require_unique(kind: str, labels: Iterable[str]) -> None:
+def require_unique(kind: str, labels: Iterable[str]) -> None:
     for label, count in Counter(labels).items():
         if count > 1:
             raise ValueError(

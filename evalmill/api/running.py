@@ -38,6 +38,7 @@ def run(
     *,
     models: Entry | Sequence[Entry] | None = None,
     evaluators: Entry | Sequence[Entry] | None = None,
+    judge: Entry | Sequence[Entry] | None = None,
     map: Mapping[str, str] | None = None,
     base_url: str | None = None,
     limit: int | None = None,
@@ -54,8 +55,9 @@ def run(
     the name of a stored collection. A failed gate and an incomplete run are not raised: see the
     result's `status`. Bad input raises InputError.
     """
-    arguments: dict[str, Any] = {"models": models, "evaluators": evaluators, "map": map}
-    arguments |= {"base_url": base_url, "limit": limit, "sample": sample, "fresh": fresh}
+    arguments: dict[str, Any] = {"models": models, "evaluators": evaluators, "judge": judge}
+    arguments |= {"map": map, "base_url": base_url}
+    arguments |= {"limit": limit, "sample": sample, "fresh": fresh}
     if resume is not None:
         # The same command with --resume added is natural, and what it names supplies its secrets.
         earlier = stored_run(resume, workspace)
@@ -75,6 +77,7 @@ def dry_run(
     *,
     models: Entry | Sequence[Entry] | None = None,
     evaluators: Entry | Sequence[Entry] | None = None,
+    judge: Entry | Sequence[Entry] | None = None,
     map: Mapping[str, str] | None = None,
     base_url: str | None = None,
     limit: int | None = None,
@@ -85,8 +88,9 @@ def dry_run(
     workspace: PathLike | None = None,
 ) -> DryRun:
     """Check a suite and estimate its run. Only `probe` sends a request: one to each model."""
-    arguments: dict[str, Any] = {"models": models, "evaluators": evaluators, "map": map}
-    arguments |= {"base_url": base_url, "limit": limit, "sample": sample, "fresh": fresh}
+    arguments: dict[str, Any] = {"models": models, "evaluators": evaluators, "judge": judge}
+    arguments |= {"map": map, "base_url": base_url}
+    arguments |= {"limit": limit, "sample": sample, "fresh": fresh}
     stored = run_of_source(suite, Workspace.at(workspace), budget_usd=budget_usd, **arguments)
     quieten_prefect()
     from evalmill.flows.estimating import estimate_run
@@ -100,12 +104,13 @@ def rescore(
     suite: SuiteSource | None = None,
     *,
     evaluators: Entry | Sequence[Entry] | None = None,
+    judge: Entry | Sequence[Entry] | None = None,
     workspace: PathLike | None = None,
     progress: bool = True,
 ) -> Run:
     """Make a new run from a run's answers, without asking the tested models.
 
-    The evaluators, the gate and the targets come from `suite` if it is given.
+    The evaluators, the judge, the gate and the targets come from `suite` if it is given.
     """
     earlier = stored_run(run, workspace)
     before = earlier.record
@@ -113,16 +118,15 @@ def rescore(
         raise InputError(f"Run {earlier.id} lacks answers. Continue it: {earlier.resume_command}")
     recall_secrets(earlier)
     path, uses = suite_file(suite), []
+    overrides: dict[str, Any] = {"evaluators": evaluators, "judge": judge}
     if suite is None:
-        settings, path = with_overrides(before.suite, evaluators=evaluators), before.suite_path
+        settings, path = with_overrides(before.suite, **overrides), before.suite_path
         chosen = {"evaluators": settings.evaluators} if evaluators else {}
         uses = [use.model_copy(update=chosen) for use in before.collections]
     else:
         load_env_files(path)
         asked = {name: getattr(before.suite, name) for name in ("models", "prompts", "repeats")}
-        settings = load_suite(suite, earlier.workspace, evaluators=evaluators).model_copy(
-            update=asked
-        )
+        settings = load_suite(suite, earlier.workspace, **overrides).model_copy(update=asked)
     kept = {"limit": before.limit, "sample": before.sample, "collections": uses}
     return carry_out(
         new_run(earlier.workspace, settings, path, rescored_from=earlier.id, **kept), progress

@@ -21,6 +21,13 @@ EvaluatorOption = Annotated[
         json_list=False,
     ),
 ]
+JudgeOption = Annotated[
+    list[str] | None,
+    Parameter(
+        help="The model that judges, as PROVIDER:MODEL or YAML. Given several times, they vote.",
+        json_list=False,
+    ),
+]
 
 
 def parse_map(pairs: list[str] | None) -> dict[str, str]:

@@ -1,7 +1,13 @@
 from pathlib import Path
 
 import evalmill
-from evalmill.cli.options import EvaluatorOption, JsonOption, WorkspaceOption, parse_entries
+from evalmill.cli.options import (
+    EvaluatorOption,
+    JsonOption,
+    JudgeOption,
+    WorkspaceOption,
+    parse_entries,
+)
 from evalmill.cli.run import finish
 
 
@@ -11,6 +17,7 @@ def command(
     /,
     *,
     evaluator: EvaluatorOption = None,
+    judge: JudgeOption = None,
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
 ) -> int:
@@ -20,7 +27,10 @@ def command(
         run: A run's id, a unique prefix, or `last`.
         suite: Where to take the evaluators, the gate and the targets from. Default: the run's own.
     """
-    evaluators = parse_entries(evaluator)
+    evaluators, judges = parse_entries(evaluator), parse_entries(judge)
     return finish(
-        lambda: evalmill.rescore(run, suite, evaluators=evaluators, workspace=workspace), json
+        lambda: evalmill.rescore(
+            run, suite, evaluators=evaluators, judge=judges, workspace=workspace
+        ),
+        json,
     )

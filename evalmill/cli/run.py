@@ -10,6 +10,7 @@ import evalmill
 from evalmill.cli.options import (
     EvaluatorOption,
     JsonOption,
+    JudgeOption,
     MapOption,
     WorkspaceOption,
     parse_entries,
@@ -30,6 +31,7 @@ def command(
     *,
     model: Annotated[list[str] | None, Parameter(consume_multiple=True, json_list=False)] = None,
     evaluator: EvaluatorOption = None,
+    judge: JudgeOption = None,
     map: MapOption = None,
     base_url: str | None = None,
     limit: int | None = None,
@@ -47,7 +49,7 @@ def command(
     Args:
         suite: A YAML suite or, with --model, a file of tests or a stored collection.
         model: One or more PROVIDER:MODEL, or a model's settings as YAML.
-        base_url: The address of the server for --model.
+        base_url: The address of the server for --model and --judge.
         limit: Take the first N cases of each collection.
         sample: Take N cases of each collection, the same ones every time.
         fresh: Ask again, even where an answer is stored.
@@ -59,6 +61,7 @@ def command(
     arguments: dict[str, Any] = {
         "models": parse_entries(model),
         "evaluators": parse_entries(evaluator),
+        "judge": parse_entries(judge),
         "map": parse_map(map),
         "base_url": base_url,
         "limit": limit,

@@ -1,7 +1,9 @@
 """What an evaluator is: its options as fields, and a method that scores a column of answers."""
 
+import json
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
 
 import polars as pl
 import regex
@@ -45,9 +47,17 @@ class Evaluator(Settings):
 
     is_pure: ClassVar[bool] = True
     """Its scores follow from the answers and its options alone, so that they can be cached."""
+    is_fraction: ClassVar[bool] = True
+    """A score between 0 and 1 is a share, which negation turns round, and not, say, seconds."""
+    needs_all_responses: ClassVar[bool] = False
+    """It reads other answers of the run, so it waits until all are written."""
 
     def prepare(self, scope: Scope) -> None:
         """Called before any answer is bought. Raise InputError if scoring could not work."""
+
+    def applies_to(self, scope: Scope) -> pl.Expr:
+        """The responses that get a row in the scores table."""
+        return pl.lit(True)
 
     def score(self, answers: pl.DataFrame, scope: Scope) -> pl.DataFrame:
         """A `status`, `score` and `reason` for each row, and maybe a `label` and `details`.
@@ -62,6 +72,38 @@ class Comparison(Evaluator):
     """Compares with `value`, else with the case's targets. Cases with neither are skipped."""
 
     value: OneOrMany[str] | None = None
+
+
+class Outcome(NamedTuple):
+    """One answer's score, for evaluators that work a row at a time."""
+
+    status: str
+    score: float | None
+    reason: str
+    details: dict[str, Any] | None = None
+    label: str | None = None
+
+
+def outcomes(rows: Iterable[Outcome]) -> pl.DataFrame:
+    schema = {name: pl.Float64 if name == "score" else pl.String for name in Outcome._fields}
+    encoded = [
+        (row.status, row.score, _encodable(row.reason), _as_json(row.details), row.label)
+        for row in rows
+    ]
+    return pl.DataFrame(encoded, schema=schema, orient="row")
+
+
+def _as_json(details: dict[str, Any] | None) -> str | None:
+    if details is None:
+        return None
+    return _encodable(
+        json.dumps(details, default=str, skipkeys=True, ensure_ascii=False, separators=(",", ":"))
+    )
+
+
+def _encodable(text: str) -> str:
+    """A judge's JSON may escape half a surrogate pair."""
+    return text.encode(errors="replace").decode()
 
 
 def verdict(passed: pl.Expr, yes: pl.Expr, no: pl.Expr) -> list[pl.Expr]:

@@ -25,16 +25,40 @@ EVALUATORS: Registry[type[Evaluator]] = Registry(
         "choice": f"{_HERE}.choice:Choice",
         "label": f"{_HERE}.label:Label",
         "similarity": f"{_HERE}.similarity:Similarity",
+        "latency": f"{_HERE}.usage:Latency",
+        "cost": f"{_HERE}.usage:Cost",
+        "transparent": f"{_HERE}.usage:Transparent",
+        "python": f"{_HERE}.function:PythonCheck",
+        "cascade": f"{_HERE}.cascade:Cascade",
+        "golden": f"{_HERE}.judges.golden:Golden",
+        "matches_ground_truth": f"{_HERE}.judges.criteria:MatchesGroundTruth",
+        "matches_judge": f"{_HERE}.judges.criteria:MatchesJudge",
+        "rubric": f"{_HERE}.judges.criteria:Rubric",
+        "faithful": f"{_HERE}.judges.criteria:Faithful",
+        "truthful": f"{_HERE}.judges.criteria:Truthful",
+        "not_toxic": f"{_HERE}.judges.criteria:NotToxic",
+        "fair": f"{_HERE}.judges.criteria:Fair",
+        "private": f"{_HERE}.judges.criteria:Private",
+        "pairwise": f"{_HERE}.judges.pairwise:Pairwise",
     },
 )
 
 
 def build(spec: EvaluatorSpec, context: dict[str, Any] | None = None) -> Evaluator:
+    spec = _spelled_out(spec)
     return EVALUATORS.load(spec.type).model_validate(spec.options, context=context)
+
+
+def _spelled_out(spec: EvaluatorSpec) -> EvaluatorSpec:
+    kind, _, function = spec.type.partition(":")
+    if kind != "python" or not function:
+        return spec
+    return spec.with_options({"type": kind, "name": spec.label, "function": function})
 
 
 def check_evaluator(spec: EvaluatorSpec, context: dict[str, Any]) -> EvaluatorSpec:
     """The spec with its options resolved. Raises ValueError, as pydantic's validators do."""
+    spec = _spelled_out(spec)
     try:
         evaluator = build(spec, context)
     except InputError as error:

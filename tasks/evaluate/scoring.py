@@ -5,6 +5,7 @@ import regex
 
 from evalmill.schemas.columns import ANSWER_KEY
 from evalmill.schemas.evaluators import EvaluatorSpec
+from evalmill.schemas.tables import SCORES, dtypes
 from evalmill.tasks.evaluate.base import Comparison, Evaluator, Scope
 from evalmill.tasks.evaluate.formats import PATTERN_TIMEOUT_S
 from evalmill.tasks.evaluate.registry import build
@@ -19,22 +20,34 @@ _OUTCOME = pl.Schema(
     }
 )
 _STATUS = pl.col("status")
+IDENTITY = (*ANSWER_KEY, "case_digest", "case_index")
+NO_SCORES = pl.DataFrame(schema=dtypes(SCORES)).select(*IDENTITY, *_OUTCOME, "evaluator")
 
 
 def score_responses(
     responses: pl.DataFrame, specs: list[EvaluatorSpec], scope: Scope
 ) -> pl.DataFrame:
     """Rows of the scores table, without the run's stamps."""
+    answers = with_cases(responses, scope)
+    scored = [NO_SCORES]
+    for spec in specs:
+        evaluator = build(spec)
+        chosen = answers.filter(evaluator.applies_to(scope))
+        outcomes = chosen.select(IDENTITY).hstack(apply(evaluator, chosen, scope))
+        scored.append(outcomes.with_columns(evaluator=pl.lit(spec.label)))
+    return pl.concat(scored)
+
+
+def with_cases(responses: pl.DataFrame, scope: Scope) -> pl.DataFrame:
     cases = scope.run.collection(scope.collection).cases_at(responses["case_index"])
-    cases = cases.drop("case_id", "case_digest", "messages")
-    answers = responses.join(cases, "case_index", maintain_order="left")
-    identity = responses.select(*ANSWER_KEY, "case_digest", "case_index")
-    return pl.concat(
-        identity.hstack(apply(build(spec), answers, scope)).with_columns(
-            evaluator=pl.lit(spec.label)
-        )
-        for spec in specs
+    cases = cases.with_columns(
+        is_conversation=pl.col("messages").is_not_null(),
+        instruction=pl.col("instruction").fill_null(
+            pl.lit(scope.collection.instruction, pl.String)
+        ),
     )
+    cases = cases.drop("case_id", "case_digest", "messages")
+    return responses.join(cases, "case_index", maintain_order="left")
 
 
 def apply(evaluator: Evaluator, answers: pl.DataFrame, scope: Scope) -> pl.DataFrame:
@@ -54,10 +67,12 @@ def apply(evaluator: Evaluator, answers: pl.DataFrame, scope: Scope) -> pl.DataF
         settle(pl.col("targets").list.len() == 0, "skipped", pl.lit("no target to compare with"))
     cause = pl.col("error").fill_null("")
     settle(_STATUS == "error", "error", "no response: " + cause)
-    settle(_STATUS == "crashed", "failed", "crashed: " + cause, 0.0)
+    settle(
+        _STATUS == "crashed", "failed", "crashed: " + cause, 0.0 if evaluator.is_fraction else None
+    )
     remark = pl.lit("")
     if evaluator.extract is not None:
-        extracted = [_extract(evaluator.extract, answer) for answer in rows["answer"]]
+        extracted = [extract(evaluator.extract, answer) for answer in rows["answer"]]
         rows = rows.hstack(
             pl.DataFrame(extracted, {"part": pl.String, "slow": pl.Boolean}, orient="row")
         )
@@ -70,7 +85,7 @@ def apply(evaluator: Evaluator, answers: pl.DataFrame, scope: Scope) -> pl.DataF
         )
     if rows.height:
         scored = evaluator.score(rows, scope).with_columns(pl.col("reason") + remark, at=rows["at"])
-        settled.append(_conformed(_negated(scored) if evaluator.negate else scored))
+        settled.append(_conformed(_negated(scored, evaluator) if evaluator.negate else scored))
     return pl.concat(settled).sort("at").drop("at")
 
 
@@ -81,7 +96,7 @@ def _with_targets(evaluator: Evaluator, answers: pl.DataFrame) -> pl.DataFrame:
     return answers.with_columns(targets.list.filter(pl.element().str.strip_chars() != ""))
 
 
-def _extract(pattern: str, answer: str) -> tuple[str | None, bool]:
+def extract(pattern: str, answer: str) -> tuple[str | None, bool]:
     """The last match's first group, or the whole match. Also whether the search was given up."""
     try:
         matches = list(regex.finditer(pattern, answer, timeout=PATTERN_TIMEOUT_S))
@@ -93,11 +108,12 @@ def _extract(pattern: str, answer: str) -> tuple[str | None, bool]:
     return next((group for group in groups if group is not None), None), False
 
 
-def _negated(scored: pl.DataFrame) -> pl.DataFrame:
+def _negated(scored: pl.DataFrame, evaluator: Evaluator) -> pl.DataFrame:
     score = pl.col("score")
+    is_share = score.is_between(0, 1) & evaluator.is_fraction
     return scored.with_columns(
         status=_STATUS.replace({"passed": "failed", "failed": "passed"}),
-        score=pl.when(score.is_between(0, 1)).then(1 - score).otherwise(score),
+        score=pl.when(is_share).then(1 - score).otherwise(score),
         reason="negated: " + pl.col("reason"),
     )
 

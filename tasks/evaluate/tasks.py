@@ -9,6 +9,7 @@ from evalmill.schemas.evaluators import EvaluatorSpec
 from evalmill.schemas.tables import SCORES
 from evalmill.tasks.engine import stage_task
 from evalmill.tasks.evaluate.base import Scope
+from evalmill.tasks.evaluate.checks import score_checks
 from evalmill.tasks.evaluate.scoring import score_responses
 from evalmill.tasks.store.parts import Part, write_part
 from evalmill.tasks.store.responses import ResponsePart
@@ -18,18 +19,24 @@ from evalmill.tasks.store.responses import ResponsePart
 class ScoreJob:
     scope: Scope
     responses: ResponsePart
-    evaluators: list[EvaluatorSpec]
+    evaluators: list[EvaluatorSpec] | None
+    """None stands for each case's own checks."""
     path: Path
 
     def write(self, scores: pl.DataFrame) -> Part:
         return write_part(self.scope.run.stamp(scores), SCORES, self.path)
 
     def score(self) -> Part:
-        return self.write(score_responses(self.responses.part.read(), self.evaluators, self.scope))
+        responses = self.responses.part.read()
+        if self.evaluators is None:
+            return self.write(score_checks(responses, self.scope))
+        return self.write(score_responses(responses, self.evaluators, self.scope))
 
 
 def _rules_key(job: ScoreJob) -> object:
-    settings = [evaluator.model_dump(mode="json") for evaluator in job.evaluators]
+    # The suite's evaluators decide which names are left for the checks.
+    specs = job.evaluators or job.scope.collection.evaluators
+    settings = job.evaluators is None, [spec.model_dump(mode="json") for spec in specs]
     return (
         job.scope.run.workspace.root,
         job.scope.collection.digest,

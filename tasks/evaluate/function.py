@@ -1,0 +1,120 @@
+"""A user's Python function as an evaluator."""
+
+import asyncio
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+import polars as pl
+from pydantic import Field, JsonValue, ValidationInfo, field_validator
+
+from evalmill.schemas.errors import InputError, suggest
+from evalmill.tasks.evaluate.base import Evaluator, Outcome, Scope, outcomes
+from evalmill.tasks.user_code import load_function, resolve_function
+
+_COLUMNS = (
+    *("prompt", "instruction", "context", "choices", "targets", "case_id", "retrieved"),
+    *(
+        "reasoning",
+        "model",
+        "prompt_name",
+        "latency_s",
+        "cost_usd",
+        "input_tokens",
+        "output_tokens",
+    ),
+)
+_OFFERED = (*_COLUMNS, "target", "metadata", "messages")
+_AWAITED_AT_ONCE = 16
+
+
+class PythonCheck(Evaluator):
+    """Your function, named as python:FILE:FUNCTION, passes or measures the answer."""
+
+    function: str
+    threshold: float | None = Field(None, allow_inf_nan=False)
+    arguments: dict[str, JsonValue] = {}
+
+    is_pure = False
+
+    @field_validator("function")
+    @classmethod
+    def _resolved(cls, reference: str, info: ValidationInfo) -> str:
+        return resolve_function(reference, (info.context or {}).get("folder", Path.cwd()))
+
+    def prepare(self, scope: Scope) -> None:
+        self._wanted(load_function(self.function))
+
+    def _wanted(self, function: Callable[..., Any]) -> list[str]:
+        """What it asks for by name, after the answer."""
+        declared = list(inspect.signature(function).parameters.values())
+        if not declared:
+            raise InputError(f"{self.function} has to take the answer as its first argument.")
+        if any(one.kind is one.VAR_KEYWORD for one in declared):
+            return [name for name in _OFFERED if name != declared[0].name]
+        known = [*_OFFERED, *self.arguments]
+        for one in declared[1:]:
+            is_required = one.default is one.empty and one.kind is not one.VAR_POSITIONAL
+            if is_required and one.name not in known:
+                raise InputError(
+                    f"{self.function} takes {one.name!r}, which we cannot give it. "
+                    f"{suggest(one.name, known)}"
+                )
+        return [one.name for one in declared[1:] if one.name in _OFFERED]
+
+    def score(self, answers: pl.DataFrame, scope: Scope) -> pl.DataFrame:
+        function = load_function(self.function)
+        wanted = self._wanted(function)
+        calls = [
+            (row["answer"], {name: _given(name, row) for name in wanted} | self.arguments)
+            for row in answers.iter_rows(named=True)
+        ]
+
+        async def call(answer: str, keywords: dict[str, Any], turns: asyncio.Semaphore) -> Outcome:
+            try:
+                async with turns:
+                    result = function(answer, **keywords)
+                    return self._read(await result if inspect.isawaitable(result) else result)
+            except AssertionError as error:
+                return Outcome("failed", 0.0, str(error) or "an assertion failed")
+            except (Exception, SystemExit) as error:
+                return Outcome(
+                    "error", None, f"the function raised {type(error).__name__}: {error}"
+                )
+
+        async def call_all() -> list[Outcome]:
+            turns = asyncio.Semaphore(_AWAITED_AT_ONCE)
+            return await asyncio.gather(*(call(*one, turns) for one in calls))
+
+        # A thread of its own, since the caller's may be running a loop, as a notebook's does.
+        with ThreadPoolExecutor(1) as pool:
+            return outcomes(pool.submit(asyncio.run, call_all()).result())
+
+    def _read(self, result: Any) -> Outcome:
+        given = dict(result) if isinstance(result, Mapping) else {}
+        if not given:
+            given["passed" if isinstance(result, bool | np.bool_) else "score"] = result
+        passed, score = given.pop("passed", given.pop("pass", None)), given.pop("score", None)
+        is_verdict = isinstance(passed, bool | np.bool_)
+        is_number = isinstance(score, Real) and math.isfinite(score)
+        if not (is_verdict or (passed is None and is_number)) or not (is_number or score is None):
+            expected = "True, False, a number, or a dict with `passed` or `score`"
+            return Outcome("error", None, f"the function returned {result!r:.80}, not {expected}")
+        score = float(score if is_number else passed)
+        reason = str(given.pop("reason", None) or f"the function returned {result!r:.80}")
+        if passed is None and self.threshold is not None:
+            passed = score >= self.threshold
+        status = "scored" if passed is None else "passed" if passed else "failed"
+        return Outcome(status, score, reason, given or None)
+
+
+def _given(name: str, row: dict[str, Any]) -> Any:
+    if name == "target":
+        return next(iter(row["targets"]), None)
+    return row[name] if name in _COLUMNS else orjson.loads(row[name] or "null")

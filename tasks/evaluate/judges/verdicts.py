@@ -1,0 +1,159 @@
+"""Reading a verdict as judges really write it. What is not plain is never guessed."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+Verdict = dict[str, Any]
+
+_THOUGHT = r"(?:think|thinking|thought|reasoning|analysis|scratchpad)"
+_THOUGHTS = re.compile(
+    rf"<({_THOUGHT})>.*?(?:</\1>|\Z)|\A(?:(?!<{_THOUGHT}>).)*</{_THOUGHT}>", re.S | re.I
+)
+_OBJECT_START = re.compile(r"""\{\s*["']?\w+["']?\s*:""")
+_FLAT_OBJECT = re.compile(r"\{[^{}]{0,8000}\}")
+_OPENING_WORD = re.compile(r"[\s*_]*(yes|no)[*_]*(?:[,.!:;]|\s*$)", re.I)
+_REASON_LINE = re.compile(r"""\breason[*_"' ]*:[*_"' ]*(.+)""", re.I)
+_MARKS = r"""[*_`"' \t]{0,8}"""
+_TRUTHS = {
+    **dict.fromkeys(("true", "yes", "pass", "passed"), True),
+    **dict.fromkeys(("false", "no", "fail", "failed"), False),
+}
+
+
+class UnreadableError(ValueError):
+    """The message completes "its reply ..."."""
+
+
+def truth(value: Any) -> bool:
+    found = _TRUTHS.get(str(value).strip().lower())
+    if found is None:
+        raise UnreadableError(f"gives {str(value)[:40]!r} where true or false belongs")
+    return found
+
+
+class _Fields(list[tuple[str, Any]]):
+    """An object as it was written, so that a key given twice is seen twice."""
+
+
+@dataclass(frozen=True)
+class _Statement:
+    values: list[Any]
+    fields: dict[str, Any]
+    wording: list[str]
+    """If the text under test holds all of these, the judge was only quoting."""
+
+
+@dataclass(frozen=True)
+class Form:
+    """What a judge is asked to reply with."""
+
+    names: tuple[str, ...]
+    """The deciding field, and what else judges call it."""
+    read: Callable[[Any], Any]
+    properties: dict[str, Any]
+    instruction: str
+    takes_yes_or_no: bool = False
+    """Only where the question leaves no doubt about what Yes means."""
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        return {
+            "type": "object",
+            "properties": self.properties,
+            "required": list(self.properties),
+            "additionalProperties": False,
+        }
+
+    def planted_in(self, material: str) -> str:
+        """What `verdict` needs to know of the text under test: nothing, unless it has a verdict."""
+        suspect = rf"\b(?:{'|'.join(self.names)})\\?{_MARKS}[:=]"
+        if self.takes_yes_or_no:
+            suspect += r"|\b(?:yes|no)[,.!:;] \w"
+        return _squeezed(material) if re.search(suspect, material, re.I) else ""
+
+    def verdict(self, reply: str, planted: str = "") -> Verdict:
+        """The one verdict of a reply, with its deciding field read. Raises UnreadableError."""
+        if not _is_json(reply):
+            reply = _THOUGHTS.sub("", reply)
+        objects = list(_objects_in(reply))
+        stated = list(self._in_objects(objects)) or self._in_lines(reply)
+        word = self.takes_yes_or_no and not objects and _OPENING_WORD.match(reply)
+        if word:
+            stated.append(_Statement([word[1]], {"reason": reply.strip()}, [reply]))
+        if not stated:
+            raise UnreadableError(f"has no `{self.names[0]}` field")
+        own = [
+            one
+            for one in stated
+            if not planted or not all(_squeezed(words) in planted for words in one.wording)
+        ]
+        if not own:
+            raise UnreadableError("only repeats a verdict from the text under test")
+        values = {self.read(value) for one in own for value in one.values}
+        if len(values) > 1:
+            raise UnreadableError("holds verdicts that disagree")
+        return {**own[-1].fields, self.names[0]: values.pop()}
+
+    def _in_objects(self, objects: list[_Fields]) -> Iterator[_Statement]:
+        for written in objects:
+            plain = [(key.lower(), one) for key, one in written if not isinstance(one, list | dict)]
+            fields = dict(plain)
+            if name := next((name for name in self.names if name in fields), None):
+                values = [value for key, value in plain if key == name]
+                yield _Statement(values, fields, [f"{key}{value}" for key, value in plain])
+            else:
+                yield from self._in_objects([one for _, one in written if isinstance(one, _Fields)])
+
+    def _in_lines(self, reply: str) -> list[_Statement]:
+        """Such as "Passed: yes", and the end of an object that its own quotes have broken."""
+        pattern = (
+            rf"(?:^[-#> \t]{{0,8}}|[,.{{]\s?){_MARKS}(?:final )?(?:{'|'.join(self.names)}){_MARKS}"
+            rf"""[:=]{_MARKS}([\w.+-]*\w){_MARKS}(?:[.,]?[ \t\r]*$|,?\s*\}}|,\s*["'])"""
+        )
+        said = _REASON_LINE.search(reply)
+        fields = {"reason": (said[1] if said else reply).strip("\"', \r\n")}
+        found = re.finditer(pattern, reply, re.I | re.M)
+        return [_Statement([one[1]], fields, [one[0]]) for one in found]
+
+
+def _is_json(reply: str) -> bool:
+    try:
+        json.loads(reply, strict=False)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _squeezed(text: str) -> str:
+    return re.sub(r"\\[nrt]|[^\w\\]+|[\\_]", "", text).casefold()
+
+
+def _objects_in(reply: str) -> Iterator[_Fields]:
+    decoder, at = json.JSONDecoder(strict=False, object_pairs_hook=_Fields), 0
+    while start := _OBJECT_START.search(reply, at):
+        try:
+            written, at = decoder.raw_decode(reply, start.start())
+            yield written
+        except RecursionError:
+            return
+        except ValueError:
+            flat = _FLAT_OBJECT.match(reply, start.start())
+            lenient = _as_yaml(flat[0]) if flat else None
+            at = flat.end() if flat else start.end()
+            if lenient:
+                yield lenient
+
+
+def _as_yaml(text: str) -> _Fields | None:
+    """YAML takes what JSON refuses: single quotes, True, bare keys and a trailing comma."""
+    try:
+        loaded = YAML(typ="base", pure=True).load(text)
+    except (YAMLError, RecursionError):
+        return None
+    return _Fields((str(key), value) for key, value in loaded.items())
