@@ -36,7 +36,7 @@ def launch(flow: Flow[..., Any], **parameters: Any) -> State[Any]:
     if flow_run_id and is_temporary(url):
         # In a thread, since these return coroutines where a notebook's event loop is running.
         with ThreadPoolExecutor(1) as thread:
-            thread.submit(_drain).result()
+            thread.submit(send_what_is_queued).result()
         _wait_until_recorded(flow_run_id, submitted)
     if isinstance(state.data, BaseException):
         raise state.data
@@ -45,7 +45,7 @@ def launch(flow: Flow[..., Any], **parameters: Any) -> State[Any]:
     return state
 
 
-def _drain() -> None:
+def send_what_is_queued() -> None:
     EventsWorker.drain_all(timeout=_RECORDING_TIMEOUT_S, at_exit=False)
     APILogWorker.drain_all(timeout=_RECORDING_TIMEOUT_S, at_exit=False)
 

@@ -30,6 +30,9 @@ def prefect_api():
     server.begin()
     server.wait_until_ready()
     yield server
+    from evalmill.flows.launching import send_what_is_queued
+
+    send_what_is_queued()
     server.end()
     server.process.wait()
 

@@ -66,4 +66,6 @@ class CaseMaker:
 
 
 def _texts(value: Any) -> list[str]:
-    return [text for item in (value if isinstance(value, list) else [value]) if (text := as_text(item))]
+    return [
+        text for item in (value if isinstance(value, list) else [value]) if (text := as_text(item))
+    ]

@@ -126,7 +126,6 @@ class Lane:
         self._pump()
 
     def _answered(self, call: Call, number: int, started: float, answer: Answer) -> None:
-        self._finder.accepted(number)
         if answer.allowance:
             self._finder.allow(number, started, answer.allowance)
         self._outage.end()
@@ -138,7 +137,6 @@ class Lane:
         if fault is Fault.FATAL:
             standing.stop(str(error))
         elif fault in (Fault.ROW, Fault.REJECTED):
-            self._finder.accepted(number)
             self._outage.end()
             if fault is Fault.REJECTED:
                 standing.note_refusal(str(error), is_trial)
@@ -170,5 +168,6 @@ class Lane:
 
     def _wake(self, call: Call) -> None:
         del self._resting[call]
-        self._queue.appendleft(call)
+        # During an outage, rows that have failed would otherwise be all that probes it.
+        (self._queue.append if self._outage.is_on else self._queue.appendleft)(call)
         self._pump()

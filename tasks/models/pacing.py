@@ -4,19 +4,22 @@ Nothing here reads a clock, so that tests can run hours of traffic in a moment.
 """
 
 import math
-from collections import deque
+from dataclasses import dataclass
 
 from evalmill.tasks.models.calls import Allowance
 
 _TIMER_SLACK_S = 0.03
 _LONGEST_ALLOWANCE_S = 120
 
-_WALL = 5
-"""This many throttled requests, nearly in a row, mean that the limit is spent for now."""
-_TOLERATED_LOSS = 0.02
-_FIRST_STEP = 0.04
-_SHORTEST_HOLD, _LONGEST_HOLD = 3, 48
+_EVIDENCE = 5
+"""This many throttled requests are acted on."""
+_TOLERATED_LOSS = 0.015
+_SHORTEST_MEASURE_S = 0.1
 _MARGIN = 0.99
+_FIRST_STEP, _LARGEST_STEP, _SEARCHING_STEP = 0.04, 0.6, 2.0
+_SHORTEST_HOLD, _LONGEST_HOLD = 6, 48
+"""In windows."""
+_SLOWEST = 1 / 120
 
 
 class Spacer:
@@ -34,42 +37,52 @@ class Spacer:
         self.free_at += units / self.per_second
 
 
+@dataclass
+class _Stretch:
+    """The traffic since some moment."""
+
+    since: float
+    after: int
+    """The number of the last request before it."""
+    throttled: int = 0
+
+
 class RateFinder:
     """Finds the rate that an endpoint accepts, holds it, and now and then tries for more.
 
-    Traffic is judged a window at a time. A rise is kept unless it adds to the share of requests
-    that are throttled, so 429s that come at random, whatever the rate, do not slow a run down.
+    Throttles in a row mean that the limit is spent: everything pauses, and what was accepted since
+    the pause before gives a rate. Scattered ones mean a rate a little too high, and it is cut to
+    what got through. If they stay as common after two cuts, they have nothing to do with the rate,
+    and from then on only more than that share counts.
     """
 
     def __init__(self) -> None:
         self.sent = 0
         self._spacer = Spacer()
-        self._paused_until = -math.inf
-        self._allowed_up_to = 0
+        self._allowed_up_to = self._allowance_from = 0
         self._allowance_ends = -math.inf
-        self._allowance_from = 0
 
+        self._spent_at = self._paused_until = -math.inf
+        self._paused_after = -1
+        self._pauses_in_a_row = 0
+        self._before_pause: _Stretch | None = None
+        self._since_pause: _Stretch | None = None
+
+        self._window = _Stretch(math.inf, 0)
         self._window_s = 1.0
-        self._window_start: float | None = None
-        self._window_first = 0
-        self._window_throttled = 0
-        self._recently_throttled: deque[int] = deque(maxlen=_WALL)
+        self._changed_after = 0
+        self._throttles: list[tuple[int, float]] = []
+        """The number and time of each since the rate was last cut."""
 
         self._step = 0.0
-        """By how much this window's rate was raised. Zero while holding."""
-        self._before_step = (0.0, 0.0)
-        """The accepted rate and the share throttled in the window before."""
-        self._hold = _SHORTEST_HOLD
-        self._windows_left = 0
-
-        self._pauses = 0
-        """Pauses since a request was last accepted."""
-        self._paused_after = 0
-        self._was_unlimited = True
-
-    @property
-    def per_second(self) -> float:
-        return self._spacer.per_second
+        """By how much the rate was last raised. Zero while it is held."""
+        self._proven = self._floor = 0.0
+        self._easing = 1.0
+        self._searching = True
+        self._hold, self._windows_left = _SHORTEST_HOLD, 0
+        self._noise = 0.0
+        self._cuts: list[tuple[float, float]] = []
+        """The rate and the loss before each of the latest cuts."""
 
     @property
     def free_at(self) -> float:
@@ -78,19 +91,13 @@ class RateFinder:
 
     def send(self, now: float) -> int:
         """Returns the request's number."""
-        if self._window_start is None:
-            self._open_window(now)
-        elif not self._pauses and now - self._window_start >= self._window_s:
+        if self._since_pause is None:
+            self._since_pause, self._window = _Stretch(now, 0), _Stretch(now, 0)
+        elif now - self._window.since >= self._window_s and self.sent - self._window.after > 2:
             self._close_window(now)
         self._spacer.take(now)
         self.sent += 1
         return self.sent
-
-    def accepted(self, number: int) -> None:
-        if self._pauses and number > self._paused_after:
-            self._pauses = 0
-            self._open_window(self._paused_until)
-            self._window_first = self._paused_after
 
     def allow(self, number: int, sent_at: float, allowance: Allowance) -> None:
         if number > self._allowance_from and allowance.seconds <= _LONGEST_ALLOWANCE_S:
@@ -99,73 +106,118 @@ class RateFinder:
             self._allowance_ends = sent_at + allowance.seconds
 
     def throttled(self, now: float, number: int, retry_after: float | None) -> None:
-        if number <= self._window_first:
+        assert self._since_pause is not None
+        if number <= self._paused_after:
+            assert self._before_pause is not None
+            self._before_pause.throttled += 1
+            if self.sent == self._paused_after:
+                self._estimate_from_pause()
             return
-        self._window_throttled += 1
-        recent = self._recently_throttled
-        recent.append(number)
-        if self._pauses and number <= self._paused_after:
-            self._estimate_from_pause()
-        elif self._pauses or (len(recent) == _WALL and max(recent) - min(recent) <= _WALL):
-            self._pause(now, retry_after)
-        elif self._step and self._window_throttled > _WALL and self._loss_has_grown():
-            self._retreat(now)
+        self._since_pause.throttled += 1
+        if number == self._paused_after + 1 and self._before_pause:
+            self._pause(now, retry_after, again=True)
+        elif number > self._changed_after:
+            self._window.throttled += 1
+            self._throttles.append((number, now))
+            self._weigh_throttles(now, retry_after)
 
-    def _pause(self, now: float, retry_after: float | None) -> None:
-        if not self._pauses:
-            self._was_unlimited = self.per_second == math.inf
-        self._paused_until = now + (retry_after or min(0.25 * 2**self._pauses, 8))
-        self._pauses = min(self._pauses + 1, 10)
-        self._paused_after = self.sent
+    def _weigh_throttles(self, now: float, retry_after: float | None) -> None:
+        # So many in a row that chance would bring them once in 100,000 requests.
+        wall = max(_EVIDENCE, math.ceil(2 - 11.5 / math.log(self._noise or 1e-9)))
+        latest = [number for number, _ in self._throttles[-wall:]]
+        if len(latest) == wall and max(latest) - min(latest) <= wall:
+            self._pause(now, retry_after, again=False)
+            return
+        (first, began), (last, ended) = min(self._throttles), max(self._throttles)
+        throttled, sent = len(self._throttles) - 1, last - first
+        numbers = {number for number, _ in self._throttles}
+        bursts = sum(number - 1 not in numbers for number in numbers)
+        if len(numbers) < _EVIDENCE or bursts < 3 or ended - began < _SHORTEST_MEASURE_S:
+            return
+        expected = sent * (self._noise + _TOLERATED_LOSS)
+        if throttled > expected + 4 * math.sqrt(sent * self._noise):
+            self._cut(now, (sent - throttled) / (ended - began), throttled / sent)
+        elif throttled < expected:
+            self._noise += (throttled / sent - self._noise) / 8 if self._noise else 0
+            self._throttles = self._throttles[-1:]
+
+    def _cut(self, now: float, accepted: float, loss: float) -> None:
+        self._cuts = [*self._cuts[-2:], (self._spacer.per_second, loss)]
+        losses = [earlier for _, earlier in self._cuts]
+        if len(losses) == 3 and min(losses[1:]) > losses[0] / 3 and loss < 0.5:
+            self._noise = min(3 / sum(1 / earlier for earlier in losses), 0.5)
+            self._set_rate(now, self._cuts[0][0])
+            self._cuts, self._windows_left, self._step = [], 0, 0
+            return
+        rate = min(accepted / (1 - self._noise), self._spacer.per_second)
+        # The limit may be spent until its window ends, which at so small an excess is soon.
+        self._set_rate(now + min(2 * loss, 0.1), rate * _MARGIN)
+        self._searching = False
+        self._settle()
+
+    def _pause(self, now: float, retry_after: float | None, *, again: bool) -> None:
+        assert self._since_pause is not None
+        if again and self._before_pause:
+            self._before_pause.throttled += self._since_pause.throttled
+            self._pauses_in_a_row = min(self._pauses_in_a_row + 1, 10)
+        else:
+            self._before_pause, self._pauses_in_a_row = self._since_pause, 0
+            self._spent_at = now
+            # A pause is often longer than it had to be, so alone it would give too low a rate.
+            self._easing = _MARGIN if self._step else self._easing**2 * 0.96
+            rate = self._proven if self._step else self._spacer.per_second
+            self._floor = rate * self._easing if rate < math.inf and not self._searching else 0
+            self._floor = max(self._floor, self._proven * _MARGIN * bool(self._step))
+            self._settle()
+        wait = min(0.2 * 2**self._pauses_in_a_row, 4) if retry_after is None else retry_after
+        self._paused_until, self._paused_after = (
+            now + max(wait, 0.01 * 2**self._pauses_in_a_row),
+            self.sent,
+        )
+        self._since_pause = _Stretch(self._paused_until, self.sent)
         self._estimate_from_pause()
 
     def _estimate_from_pause(self) -> None:
-        """What was accepted had to last until the pause ends."""
-        assert self._window_start is not None
-        span = max(self._paused_until - self._window_start, 0.01)
-        accepted = max(self._paused_after - self._window_first - self._window_throttled, 1)
-        self._window_s = min(max(span - 1, 1), 60)
-        proven = self._before_step[0] if self._step and self._pauses < 4 else 0
-        self._spacer.per_second = max(accepted / span, proven * _MARGIN)
-        self._spacer.free_at = -math.inf
-        self._windows_left = 0 if self._was_unlimited else self._hold
+        stretch = self._before_pause
+        assert stretch is not None
+        span = self._paused_until - stretch.since
+        accepted = self._paused_after - stretch.after - stretch.throttled
+        # The first stretch begins with a full allowance, which is seldom for less than a second.
+        rate = accepted / (span if stretch.after else max(span, 1))
+        paused_s = self._paused_until - self._spent_at
+        if paused_s > 2:
+            # The limit is counted over a long time, so a short clean window proves nothing.
+            self._window_s, self._floor = min(max(paused_s, self._window_s), 60), 0
+        self._set_rate(self._paused_until, max(rate, self._floor))
 
-    def _open_window(self, now: float) -> None:
-        self._window_start, self._window_first, self._window_throttled = now, self.sent, 0
-        self._recently_throttled.clear()
-        if self._paused_until == now:
-            self._step = 0
+    def _settle(self) -> None:
+        """If even a small step was too much, hold the rate. Else go on trying for more."""
+        if 0 < self._step <= 2 * _FIRST_STEP:
+            self._windows_left, self._hold = self._hold, min(2 * self._hold, _LONGEST_HOLD)
+        elif not self._searching:
+            self._windows_left = max(self._windows_left, 1)
+        self._searching &= not self._step
+        self._step = 0
 
-    def _loss(self) -> float:
-        return self._window_throttled / max(self.sent - self._window_first, 1)
-
-    def _loss_has_grown(self) -> bool:
-        return self._loss() > self._before_step[1] + min(self._step / 2, 0.05)
-
-    def _retreat(self, now: float) -> None:
-        self._spacer.per_second = self._before_step[0] * _MARGIN
-        self._step, self._was_unlimited = 0, False
-        self._windows_left = self._hold = min(2 * self._hold, _LONGEST_HOLD)
-        self._open_window(now)
+    def _set_rate(self, now: float, rate: float) -> None:
+        self._spacer.per_second, self._spacer.free_at = max(rate, _SLOWEST), now
+        self._changed_after, self._throttles = self.sent, []
+        self._window = _Stretch(now, self.sent)
 
     def _close_window(self, now: float) -> None:
-        assert self._window_start is not None
-        offered = (self.sent - self._window_first) / (now - self._window_start)
-        loss = self._loss()
-        accepted = max(offered * (1 - loss), 1 / 60)
-        held_back = offered > 0.8 * self.per_second
-        if self._step and self._loss_has_grown():
-            self._before_step = (max(accepted, self._before_step[0]), loss)
-            self._retreat(now)
+        sent = self.sent - self._window.after
+        offered = sent / (now - self._window.since)
+        is_clean = self._window.throttled <= sent * self._noise * 1.5
+        self._window = _Stretch(now, self.sent)
+        if not is_clean:
             return
-        if not self._step and loss > _TOLERATED_LOSS and (self._windows_left or not held_back):
-            self._spacer.per_second = accepted * _MARGIN
-            self._was_unlimited = False
-        elif held_back and not self._windows_left:
-            if self._step >= 4 * _FIRST_STEP:
-                self._hold = _SHORTEST_HOLD
-            self._step = 1 if self._was_unlimited else min(2 * self._step or _FIRST_STEP, 0.5)
-            self._before_step = (accepted, loss)
+        if not self._noise and sent > 50:
+            self._cuts = self._cuts[1:]
+        self._easing = 1.0
+        if self._windows_left:
+            self._windows_left -= 1
+        elif offered > 0.8 * self._spacer.per_second:
+            step = min(2 * self._step or _FIRST_STEP, _LARGEST_STEP)
+            self._step = _SEARCHING_STEP if self._searching else step
+            self._proven, self._cuts = offered, []
             self._spacer.per_second *= 1 + self._step
-        self._windows_left = max(self._windows_left - 1, 0)
-        self._open_window(now)

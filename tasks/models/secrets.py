@@ -1,10 +1,11 @@
 """Keeping credentials out of everything that is written."""
 
+import base64
 import os
 import re
 from collections.abc import Iterable
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import quote, quote_plus, unquote
 
 from evalmill.schemas.errors import InputError
 from evalmill.schemas.models import ModelSpec
@@ -79,7 +80,7 @@ class Secrets:
     def add(self, value: str, *, credential: bool = True) -> str:
         known = self._credentials if credential else self._private
         spellings = {value, value.rpartition(" ")[2], quote(value, safe=""), unquote(value)}
-        spellings.add(value.replace("/", r"\/"))
+        spellings |= {value.replace("/", r"\/"), quote_plus(value)}
         known[:] = sorted({*known, *spellings}, key=len, reverse=True)
         return value
 
@@ -113,6 +114,7 @@ class Secrets:
         url = self.expand(_QUERY_VALUE.sub(in_query, url))
         if user := _USER_INFO.search(url):
             self.add(user[0].rpartition(":")[2])
+            self.add(base64.b64encode(unquote(user[0]).encode()).decode())
         return url
 
     def redact_error(self, text: str) -> str:

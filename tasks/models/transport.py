@@ -7,6 +7,7 @@ slower. So the proxy, the connect timeout and the limit on a reply's size are su
 import asyncio
 import atexit
 import json
+import os
 import ssl
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -55,11 +56,14 @@ class Connections:
         self._origin = f"{url.scheme}://{url.netloc.decode()}"
         proxies = {} if url.host in _LOOPBACK or proxy_bypass(url.host) else getproxies()
         self._proxy = proxies.get(url.scheme) or proxies.get("all")
+        self._authorities = os.getenv("SSL_CERT_FILE"), os.getenv("SSL_CERT_DIR")
 
     async def send(self, method: str, url: httpx.URL, headers: httpx.Headers, body: bytes) -> Reply:
         request = httpx.Request(method, url, headers=headers, content=body, extensions=_EXTENSIONS)
         try:
-            response = await _transport(self._proxy).handle_async_request(request)
+            response = await _transport(self._proxy, self._authorities).handle_async_request(
+                request
+            )
             try:
                 chunks, size = [], 0
                 async for chunk in response.aiter_bytes():
@@ -96,7 +100,8 @@ def parse_url(url: str) -> httpx.URL:
 
 
 @cache
-def _transport(proxy: str | None) -> httpx.AsyncBaseTransport:
+def _transport(proxy: str | None, _authorities: object) -> httpx.AsyncBaseTransport:
+    """httpx reads the authorities from the environment itself, but only here."""
     from httpx_aiohttp import AiohttpTransport
 
     transport = AiohttpTransport(

@@ -98,7 +98,9 @@ class CollectionWriter:
         (self._folder / "media" / name).write_bytes(data)
         return name
 
-    def commit(self, name: str, *, source: str, source_digest: str, **described: Any) -> StoredCollection:
+    def commit(
+        self, name: str, *, source: str, source_digest: str, **described: Any
+    ) -> StoredCollection:
         """Store the version. `described` holds the other fields of its record."""
         self._write_shard()
         rejects = pl.DataFrame(self.rejects, schema=dtypes(REJECTS))

@@ -96,7 +96,9 @@ def test_a_run_holds_its_own_tables_when_its_tasks_were_cached(suite):
     second = evalmill.run(suite)
     for table in (second.responses, second.scores, second.metrics):
         assert set(table["run_id"]) == {second.run_id}
-    assert second.scores.drop("run_id", "started_at").equals(first.scores.drop("run_id", "started_at"))
+    assert second.scores.drop("run_id", "started_at").equals(
+        first.scores.drop("run_id", "started_at")
+    )
 
     for path in [*first.path.glob("scores/*"), first.path / "metrics.parquet"]:
         path.unlink()
@@ -124,7 +126,11 @@ def test_each_reply_of_a_conversation_is_fed_back_and_stored(suite, server, tmp_
     write_jsonl(tmp_path / "sums.jsonl", turns("second"))
     row = evalmill.run(suite).responses.row(0, named=True)
 
-    assert [turn["content"] for turn in json.loads(row["messages"])] == ["first", "re: first", "second"]
+    assert [turn["content"] for turn in json.loads(row["messages"])] == [
+        "first",
+        "re: first",
+        "second",
+    ]
     assert (row["response"], row["input_tokens"]) == ("re: second", 20)
     write_jsonl(tmp_path / "sums.jsonl", turns("another"))
     assert evalmill.run(suite).requests_sent == 1

@@ -1,0 +1,218 @@
+"""What servers really send, over real connections."""
+
+import asyncio
+import gzip
+import json
+import random
+import shutil
+import ssl
+import subprocess
+
+import pytest
+from aiohttp import web
+from asking import ask, ask_one, model_spec, questions, user
+from stand_in import RESET, StandIn, add_up, completion, failure
+
+from evalmill.schemas.errors import InputError
+from evalmill.tasks.models import transport
+from evalmill.tasks.models.calls import Request
+from evalmill.tasks.models.session import Session
+
+
+def test_only_what_the_user_set_is_sent(workspace, server):
+    ask_one(workspace, server.model(), "hello")
+    assert server.seen[0].body == {"model": "m", "messages": [{"role": "user", "content": "hello"}]}
+    assert "authorization" not in server.seen[0].headers
+
+
+@pytest.mark.parametrize(
+    ("reply", "status", "response", "reasoning"),
+    [
+        (completion(None, "length"), "truncated", None, None),
+        (completion(None, refusal="I cannot"), "refused", "I cannot", None),
+        (completion(None, "content_filter"), "refused", None, None),
+        (completion(""), "ok", "", None),
+        (completion("half \ud83d"), "ok", "half \ufffd", None),
+        (completion("2", reasoning_content="sum"), "ok", "2", "sum"),
+        (completion("<think>sum</think>\n2"), "ok", "2", "sum"),
+        (completion("<think>still at it", "length"), "truncated", "", "still at it"),
+    ],
+)
+def test_the_models_own_doing_is_kept_and_not_asked_again(
+    workspace, server, reply, status, response, reasoning
+):
+    server.reply = lambda seen: reply
+    ask_one(workspace, server.model())
+    answer = ask_one(workspace, server.model())
+    assert (answer["status"], answer["response"], answer["reasoning"]) == (
+        status,
+        response,
+        reasoning,
+    )
+    assert (answer["output_tokens"], len(server.seen)) == (5, 1)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        lambda: {"error": {"message": "upstream failed"}},
+        lambda: {**completion("half an ans"), "error": "upstream failed"},
+        lambda: {"choices": []},
+        lambda: completion(None),
+        lambda: web.Response(text="<html>Sign in</html>"),
+        lambda: failure(400, "maximum context length is 8 tokens"),
+        lambda: failure(429, "Request too large for m", code="rate_limit_exceeded"),
+        lambda: failure(422, "too many tokens"),
+    ],
+)
+def test_a_failure_is_an_error_and_is_asked_again(workspace, server, reply):
+    server.reply = lambda seen: reply()
+    answers, ledger = ask(workspace, server.model(max_attempts=1), "What is 1 + 1?")
+    assert (answers[0]["status"], answers[0]["response"], ledger.stops) == ("error", None, [])
+    server.reply = add_up
+    assert ask_one(workspace, server.model())["response"] == "2"
+
+
+@pytest.mark.parametrize(
+    ("provider", "status", "error"),
+    [
+        ("openai", 401, {"code": "invalid_api_key"}),
+        ("openai", 404, {"code": "model_not_found"}),
+        ("openai", 429, {"type": "insufficient_quota"}),
+        ("openai", 429, {"code": "project_spend_limit_exceeded"}),
+        ("openai", 400, {"code": "unsupported_parameter", "param": "max_tokens"}),
+        ("openai", 400, {}),
+        ("anthropic", 429, {"details": {"error_code": "enforced_spend_limit_reached"}}),
+        ("anthropic", 400, {"type": "organization_on_hold"}),
+        ("anthropic", 402, {"type": "billing_error"}),
+        ("gemini", 400, {"details": [{"reason": "API_KEY_INVALID"}]}),
+        ("gemini", 429, {"details": [{"violations": [{"quotaId": "RequestsPerDay"}]}]}),
+        ("ollama", 404, {}),
+    ],
+)
+def test_a_stop_comes_early_in_the_providers_words(workspace, server, provider, status, error):
+    server.reply = lambda seen: failure(status, "These are its words", **error)
+    model = {"id": f"{provider}:m", "base_url": server.origin, "limits": {"concurrency": 16}}
+    answers, ledger = ask(workspace, model, *questions(200))
+    assert len(server.seen) <= 32
+    assert "These are its words" in ledger.stops[0]
+    assert {answer["status"] for answer in answers} == {"error"}
+
+
+def test_with_a_tenth_of_requests_failing_each_case_is_answered_once(workspace, server):
+    chance, answered = random.Random(0), []
+    faults = [
+        lambda: failure(500),
+        lambda: failure(503),
+        lambda: RESET,
+        lambda: web.Response(status=502, text="<html><h1>Bad gateway</h1></html>"),
+    ]
+
+    def flaky(seen):
+        if chance.random() < 0.1:
+            return chance.choice(faults)()
+        answered.append(seen.prompt)
+        return add_up(seen)
+
+    server.reply = flaky
+    answers, _ = ask(workspace, server.model(), *questions(400))
+    assert [answer["response"] for answer in answers] == [str(n + 1) for n in range(400)]
+    assert sorted(answered) == sorted(questions(400))
+
+
+def test_a_reply_that_never_comes_times_out(workspace, server):
+    server.reply = lambda seen: asyncio.sleep(30)
+    answer = ask_one(workspace, server.model(timeout_s=0.1, max_attempts=1))
+    assert answer["error"] == "No reply within timeout_s, 0.1 s."
+
+
+def test_a_reply_is_measured_after_it_is_unpacked(workspace, server):
+    def packed(text):
+        body = gzip.compress(json.dumps(completion(text)).encode(), 1)
+        return web.Response(body=body, headers={"content-encoding": "gzip"})
+
+    server.reply = lambda seen: packed("x" * int(seen.prompt))
+    answers, _ = ask(workspace, server.model(), "3", str(transport.MAX_REPLY_BYTES))
+    assert [answer["response"] or answer["error"] for answer in answers] == [
+        "xxx",
+        "The reply is over 32 MB.",
+    ]
+
+
+def test_a_redirect_is_not_followed(workspace, server):
+    server.reply = lambda seen: web.Response(status=307, headers={"location": f"{server.origin}/x"})
+    assert "redirected to" in ask_one(workspace, server.model())["error"]
+    assert len(server.seen) == 1
+
+
+def test_the_environments_proxy_is_used(workspace, server, monkeypatch):
+    monkeypatch.setenv("http_proxy", server.origin)
+    monkeypatch.setenv("no_proxy", "")
+    answer = ask_one(workspace, {"id": "openai:m", "base_url": "http://model.invalid/v1"})
+    assert (answer["response"], server.seen[0].headers["host"]) == ("2", "model.invalid")
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
+def test_a_private_authority_is_trusted_only_when_named(workspace, tmp_path, monkeypatch):
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 1"
+    make += " -keyout key.pem -out cert.pem -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(make.split(), check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain("cert.pem", "key.pem")
+    server = StandIn(ssl_context=context)
+    assert "SSL_CERT_FILE" in ask(workspace, server.model(), "1")[1].stops[0]
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert.pem"))
+    assert ask_one(workspace, server.model())["response"] == "2"
+    server.close()
+
+
+def test_a_server_without_structured_output_is_asked_plainly(workspace, server):
+    refusal = "unknown variant json_schema"
+    server.reply = lambda seen: failure(422, refusal) if "response_format" in seen.body else "{}"
+    request = Request(user("hello").messages, schema={"type": "object"})
+    assert ask_one(workspace, server.model(), request)["response"] == "{}"
+
+
+def test_users_of_one_endpoint_and_model_share_the_strictest_limit(workspace, server):
+    server.reply = lambda seen: asyncio.sleep(0.01, "fine")
+    with Session(workspace, "test") as session:
+        session.client(model_spec(server.model(name="judge", limits={"concurrency": 3})))
+        session.client(model_spec(server.model())).answers(list(map(user, questions(30))))
+    assert server.most_at_once == 3
+
+
+def test_cost_comes_from_the_price_or_the_table_and_is_never_guessed(workspace, server):
+    priced = server.model(price={"input": 1, "output": 4})
+    assert ask_one(workspace, priced)["cost_usd"] == pytest.approx((10 + 5 * 4) / 1e6)
+    assert ask_one(workspace, server.model("gpt-4o"))["cost_usd"] == pytest.approx(75 / 1e6)
+    assert ask_one(workspace, server.model("unheard-of"))["cost_usd"] is None
+
+
+def test_a_budget_is_overshot_by_no_more_than_was_in_flight(workspace, server):
+    model = server.model(price={"input": 1e5, "output": 0}, limits={"concurrency": 4})
+    _, ledger = ask(workspace, model, *questions(100), budget_usd=10)
+    assert 10 <= len(server.seen) <= 13
+    assert ledger.stops == ["The budget of $10 is spent."]
+    assert ask(workspace, model, *questions(100), budget_usd=10)[1].requests_sent == 0
+
+
+def test_a_budget_needs_a_price_and_token_counts(workspace, server):
+    with pytest.raises(InputError, match="no known price"):
+        ask(workspace, server.model(), "1", budget_usd=1)
+    server.reply = lambda seen: {**completion("2"), "usage": None}
+    priced = server.model(price={"input": 1, "output": 1})
+    assert "no token counts" in ask(workspace, priced, *questions(99), budget_usd=1)[1].stops[0]
+
+
+def test_a_hosted_model_without_a_key_stops_before_anything_is_sent(workspace):
+    assert "Set OPENAI_API_KEY" in ask(workspace, "openai:m", "1")[1].stops[0]
+
+
+def test_keys_of_stored_answers_never_change(workspace):
+    model = {"id": "openai:m", "base_url": "http://127.0.0.1:9/v1", "headers": {"X-Key": "secret"}}
+    request = Request(user("héllo").messages, {"temperature": 0, "max_tokens": 5})
+    with Session(workspace, "test") as session:
+        assert (
+            session.client(model_spec(model)).key(request.encode(), 1, 2)
+            == "ebef7361b1c5f8a4eefab99a762861d1"
+        )

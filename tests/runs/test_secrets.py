@@ -1,0 +1,82 @@
+"""No secret reaches the workspace, the output or Prefect's files."""
+
+import base64
+import json
+import os
+from pathlib import Path
+
+import polars as pl
+import pytest
+from aiohttp import web
+from stand_in import sums, write_jsonl
+
+from evalmill.flows.launching import send_what_is_queued
+from evalmill.tasks.models import secrets
+
+SUITE = """
+collections: [sums.jsonl]
+evaluators: [equals]
+models:
+  - id: openai:m
+    base_url: http://user:HUSHED-in-userinfo@127.0.0.1:{port}/v1
+    headers: {{X-Team: HUSHED-in-a-plain-header}}
+  - id: anthropic:m
+    base_url: http://127.0.0.1:{port}
+    api_key_env: FROM_DOTENV
+  - id: http:app
+    url: http://127.0.0.1:{port}/ask?key=HUSHED-in-a-query&t=${{A_TOKEN}}
+    headers: {{Authorization: Bearer HUSHED-in-a-header}}
+    body: {{q: "{{{{ prompt }}}}", password: HUSHED-in-a-body}}
+    output: said
+"""
+
+
+def echo(seen):
+    said = json.dumps([seen.path, seen.headers, seen.body])
+    if "What is 0" in said and seen.path.startswith("/ask"):
+        return {"said": said}
+    return web.json_response({"error": {"message": said}}, status=400)
+
+
+def test_secrets_are_sent_and_never_written(flows, server, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "environ", {**os.environ, "A_TOKEN": "HUSHED/in+the environment"})
+    (tmp_path / ".env").write_text("FROM_DOTENV=HUSHED-in-dotenv\r\n", encoding="utf-8-sig")
+    (tmp_path / "suite.yaml").write_text(SUITE.format(port=server.port))
+    write_jsonl(tmp_path / "sums.jsonl", sums(2))
+    server.reply = echo
+
+    outcomes = [cli("run", "suite.yaml"), cli("run", "suite.yaml", "--dry-run", "--probe")]
+    secrets._held.clear()
+    outcomes += [cli("run", "--resume", "last"), cli("show", "last", "--failed")]
+    assert [outcome.status for outcome in outcomes] == [3, 3, 3, 0]
+    sent = json.dumps([(seen.path, seen.headers, seen.body) for seen in server.seen[-5:]])
+    for place in ("a-plain-header", "dotenv", "a-query", "a-header", "a-body"):
+        assert f"HUSHED-in-{place}" in sent
+
+    send_what_is_queued()
+    written = [outcome.out + outcome.err for outcome in outcomes]
+    for path in (*flows.root.rglob("*"), *Path(os.environ["PREFECT_HOME"]).rglob("*")):
+        if path.suffix == ".parquet":
+            written.append(str(pl.read_parquet(path).rows()))
+        elif path.is_file():
+            written.append(path.read_text(encoding="latin-1"))
+    assert "[redacted]" in outcomes[-1].out
+    basic = base64.b64encode(b"user:HUSHED-in-userinfo").decode()
+    assert not [text for text in written if "HUSHED" in text or basic in text]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "api_key_env: sk-HUSHED",
+        "api_key: sk-HUSHED",
+        "headers: {a: sk-HUSHED",
+        "headers: sk-HUSHED",
+    ],
+)
+def test_an_error_in_a_suite_does_not_quote_a_secret(cli, tmp_path, line):
+    (tmp_path / "suite.yaml").write_text(
+        f"collections: [a.csv]\nmodels:\n- id: openai:m\n  {line}\n"
+    )
+    outcome = cli("run", "suite.yaml")
+    assert (outcome.status, "HUSHED" in outcome.err) == (2, False)

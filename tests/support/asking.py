@@ -1,0 +1,31 @@
+"""Asking a model without a run."""
+
+from pathlib import Path
+
+from evalmill.schemas.models import ModelSpec
+from evalmill.suites.loading import CHECKS
+from evalmill.tasks.models.calls import Request
+from evalmill.tasks.models.session import Session
+
+
+def model_spec(entry):
+    return ModelSpec.model_validate(entry, context={"folder": Path.cwd(), **CHECKS})
+
+
+def user(text):
+    return Request([{"role": "user", "content": text}])
+
+
+def ask(workspace, entry, *requests, owner="test", budget_usd=None):
+    """The answers as dicts, and the session's ledger. A request may be plain text."""
+    with Session(workspace, owner, budget_usd) as session:
+        asked = [user(one) if isinstance(one, str) else one for one in requests]
+        return session.client(model_spec(entry)).answers(asked).to_dicts(), session.ledger
+
+
+def ask_one(workspace, entry, request="What is 1 + 1?"):
+    return ask(workspace, entry, request)[0][0]
+
+
+def questions(count):
+    return [f"What is {n} + 1?" for n in range(count)]
