@@ -1,10 +1,11 @@
 """A collection as a suite names it, and as it is stored."""
 
+import json
 import re
 from datetime import datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from evalmill.schemas.base import FilePath, OneOrMany, Record, Settings
 from evalmill.schemas.evaluators import EvaluatorSpec
@@ -30,17 +31,33 @@ def _usable_as_folder(name: str) -> str:
 CollectionName = Annotated[str, AfterValidator(_usable_as_folder)]
 
 
-class KeyMap(Settings):
-    """For each field of a case, the file's key or a JMESPath. Those left out are detected."""
+def _as_one_path(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(json.dumps(str(key), ensure_ascii=False) for key in value)}]"
+    return value
 
-    id: str | None = None
-    instruction: str | None = None
-    prompt: str | None = None
-    context: str | None = None
-    messages: str | None = None
-    choices: str | None = None
-    target: str | None = None
-    cluster: str | None = None
+
+KeyPath = Annotated[str | None, BeforeValidator(_as_one_path)]
+TargetForm = Literal["text", "letter", "from_0", "from_1", "list", "final"]
+
+
+class KeyMap(Settings):
+    """For each field of a case: the file's key, several keys or a JMESPath.
+
+    A field that is left out is detected, and an empty one says that the file has none.
+    """
+
+    id: KeyPath = None
+    instruction: KeyPath = None
+    prompt: KeyPath = None
+    context: KeyPath = None
+    messages: KeyPath = None
+    choices: KeyPath = None
+    target: KeyPath = None
+    cluster: KeyPath = None
+    checks: KeyPath = None
+    target_form: TargetForm | None = None
+    """How the target is written."""
 
 
 class GroupSpec(Settings):
@@ -53,10 +70,14 @@ class GroupSpec(Settings):
 
 
 class CollectionSpec(Settings):
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
     shorthand = "path"
 
     name: CollectionName | None = None
     path: FilePath | None = None
+    records: str | None = None
+    benchmark: str | None = None
+    local_copy: FilePath | None = Field(None, alias="from")
     description: str | None = None
     category: OneOrMany[Category] = []
     map: KeyMap = KeyMap()
@@ -67,16 +88,40 @@ class CollectionSpec(Settings):
     encoding: str = "utf-8"
 
     @model_validator(mode="after")
-    def _has_a_source(self) -> Self:
-        if self.name is None and self.path is None:
-            raise ValueError("give the path of a file, or the name of a stored collection")
+    def _has_one_source(self) -> Self:
+        sources = [key for key in ("path", "benchmark") if getattr(self, key) is not None]
+        if len(sources) > 1:
+            raise ValueError(f"give only one of {' and '.join(sources)}")
+        if not sources and self.name is None:
+            raise ValueError("give a file's path, a benchmark, or the name of a stored collection")
+        if self.local_copy and self.benchmark is None:
+            raise ValueError("`from` is a local copy of a benchmark. For other files use `path`")
+        if self.path is None and (self.records or self.map != KeyMap()):
+            raise ValueError("`map` and `records` say how to read a file, so they need its `path`")
         return self
 
     @property
     def label(self) -> str:
-        if self.name or self.path is None:
-            return self.name or ""
-        return re.sub(r"[^\w.-]+", "-", self.path.stem).strip(".-")[:100] or "collection"
+        if self.name:
+            return self.name
+        return re.sub(r"[^\w.-]+", "-", self._source_name()).strip(".-")[:100] or "collection"
+
+    def _source_name(self) -> str:
+        if self.path is None:
+            return self.benchmark or ""
+        # A pattern such as data/*.csv is named for the last part that has no wildcard.
+        plain = [part for part in self.path.parts if not re.search(r"[*?]", part)]
+        return re.sub(r"(\.[A-Za-z]{2,7})?(\.gz)?$", "", plain[-1] if plain else "", count=1)
+
+
+class Origin(BaseModel):
+    """Whose work a benchmark is, and which files of it were read."""
+
+    licence: str
+    citation: str
+    revision: str | None = None
+    files: dict[str, str] = {}
+    """The SHA-256 of each."""
 
 
 class CollectionRecord(Record):
@@ -89,9 +134,16 @@ class CollectionRecord(Record):
     categories: list[Category] = []
     source: str
     source_digest: str
+    origin: Origin | None = None
     mapping: dict[str, str]
+    reasons: dict[str, str] = {}
+    """Why each field of the mapping has that key."""
+    notes: list[str] = []
+    """What its user should know, such as text in the file that no model is sent."""
     groups: list[GroupSpec] = []
     evaluators: list[EvaluatorSpec] = []
+    optional_evaluators: list[EvaluatorSpec] = []
+    """Suggested too, for the runs that have the judge or the extra that they need."""
     rows: int
     rejected: int
     part_rows: list[int]

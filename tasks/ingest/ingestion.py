@@ -1,74 +1,183 @@
-"""Streaming a file into a stored collection."""
+"""Streaming a source into a stored collection, or only looking at what that would give."""
 
-from itertools import chain, islice
+import hashlib
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
 
-import orjson
-
-from evalmill.schemas.collections import CollectionSpec
+from evalmill.schemas.collections import CollectionRecord, CollectionSpec
 from evalmill.schemas.errors import InputError
-from evalmill.schemas.evaluators import EvaluatorSpec
-from evalmill.tasks.ingest.mapping import BadRowError, CaseMaker, detect_mapping
-from evalmill.tasks.ingest.readers import Row, read_rows
+from evalmill.tasks.ingest.benchmarks.catalog import BenchmarkCases
+from evalmill.tasks.ingest.conversations import ImageKeeper
+from evalmill.tasks.ingest.file_cases import FileCases
+from evalmill.tasks.ingest.sources import files_digest, source_files
+from evalmill.tasks.ingest.suggestions import suggest_evaluators
 from evalmill.tasks.progress import meter
-from evalmill.tasks.store.collection_writer import CollectionWriter, Reject
+from evalmill.tasks.store.cases import Case, Reject
 from evalmill.tasks.store.collections import StoredCollection
-from evalmill.tasks.store.files import file_digest
+from evalmill.tasks.store.files import digest as digest_of
 from evalmill.tasks.store.workspace import Workspace
 
-_ROWS_SAMPLED = 1000
+CASES_SHOWN = 3
 _REJECTS_SHOWN = 10
+_FIRST_TARGETS = 1000
+_STRIDE = 499
+
+
+@dataclass
+class _Tally:
+    rows: int = 0
+    rejected: int = 0
+    rejects: list[Reject] = field(default_factory=list)
+    first_cases: list[Case] = field(default_factory=list)
+    with_targets: list[Case] = field(default_factory=list)
+    """A sample, from all through the source."""
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What ingesting would store."""
+
+    record: CollectionRecord
+    cases: list[Case]
+    rejects: list[Reject]
 
 
 def source_digest(spec: CollectionSpec) -> str:
-    assert spec.path is not None
-    try:
-        return file_digest(spec.path)
-    except OSError as error:
-        raise InputError(f"Cannot read {spec.path}: {error.strerror}.") from None
+    if spec.path is None:
+        return digest_of(BenchmarkCases(spec).origin.files)
+    return files_digest(source_files(spec.path))
 
 
-def ingest_source(workspace: Workspace, spec: CollectionSpec, digest: str) -> StoredCollection:
-    assert spec.path is not None
-    rows = read_rows(spec.path, spec.encoding)
-    head = list(islice(rows, _ROWS_SAMPLED))
-    sample = [row.values for row in head if isinstance(row, Row)]
-    mapping = detect_mapping(sample, spec.map) if sample else {}
-    make_case = CaseMaker(mapping, spec.instruction)
-    progress = meter(f"read {spec.label}")
-    with CollectionWriter(workspace) as writer:
-        for row in chain(head, rows):
-            progress.advance()
-            if isinstance(row, Reject):
-                writer.rejects.append(row)
+def ingest_source(
+    workspace: Workspace, spec: CollectionSpec, digest: str, recorded: Collection[str] = ()
+) -> StoredCollection:
+    """`recorded` are the keys that a run's models read, and that so cannot be the target."""
+    # Here, because the tables import pandera, which a preview does not wait for.
+    from evalmill.tasks.store.collection_writer import CollectionWriter
+
+    source = _Source(spec, recorded)
+    while True:
+        with CollectionWriter(workspace) as writer:
+            tally = source.read(writer.add, writer.add_image)
+            if source.must_be_read_again():
                 continue
-            try:
-                writer.add(make_case(row.values))
-            except BadRowError as error:
-                text = orjson.dumps(row.values).decode()
-                writer.rejects.append(Reject(str(spec.path), row.line, str(error), text))
-        if writer.rejects and not (spec.skip_invalid and writer.rows):
-            raise InputError(_describe(writer.rejects))
-        if not writer.rows:
-            raise InputError(f"{spec.path} holds no cases.")
-        suggested = ["contains", "exact_match"] if "target" in mapping else []
-        return writer.commit(
-            spec.label,
-            source=str(spec.path),
-            source_digest=digest,
-            description=spec.description,
-            categories=spec.category,
-            mapping=mapping,
-            groups=spec.groups,
-            evaluators=spec.evaluators or [EvaluatorSpec(type=name) for name in suggested],
-        )
+            require_valid(spec, tally.rows, tally.rejected, tally.rejects)
+            writer.rejects += tally.rejects
+            return writer.commit(
+                spec.label, source=source.name, source_digest=digest, **source.described(tally)
+            )
 
 
-def _describe(rejects: list[Reject]) -> str:
-    lines = [f"{bad.file}, line {bad.line}: {bad.cause}" for bad in rejects[:_REJECTS_SHOWN]]
-    return "\n".join(
-        [
-            *lines,
-            f"Bad rows: {len(rejects):,}. Nothing was stored. Fix them, or keep the good rows "
-            "with --skip-invalid (in a suite, `skip_invalid: true`).",
-        ]
+def preview_source(spec: CollectionSpec, recorded: Collection[str] = ()) -> Preview:
+    """Read and check every row, and store nothing. Bad rows are counted, not raised."""
+    source = _Source(spec, recorded)
+    tally = None
+    while tally is None or source.must_be_read_again():
+        tally = source.read(lambda case: None, lambda data: hashlib.sha256(data).hexdigest())
+    record = CollectionRecord(
+        name=spec.label,
+        digest="",
+        created_at=datetime.now(UTC),
+        source=source.name,
+        source_digest="",
+        rows=tally.rows,
+        rejected=tally.rejected,
+        part_rows=[],
+        **source.described(tally),
     )
+    return Preview(record, tally.first_cases, tally.rejects[:_REJECTS_SHOWN])
+
+
+def require_valid(spec: CollectionSpec, rows: int, rejected: int, rejects: list[Reject]) -> None:
+    if rejected and not (spec.skip_invalid and rows):
+        lines = [f"{bad.file}, line {bad.line}: {bad.cause}" for bad in rejects[:_REJECTS_SHOWN]]
+        fix = "Fix them"
+        if rows:
+            fix += ", or keep the good rows with --skip-invalid (in a suite, `skip_invalid: true`)"
+        lines.append(f"Bad rows: {rejected:,} of {rows + rejected:,}. Nothing was stored. {fix}.")
+        raise InputError("\n".join(lines))
+    if not rows:
+        raise InputError(f"{spec.path or spec.benchmark} holds no cases.")
+
+
+class _Source:
+    """A user's files or a benchmark."""
+
+    def __init__(self, spec: CollectionSpec, recorded: Collection[str]) -> None:
+        self.name = str(spec.path or spec.benchmark)
+        self._spec = spec
+        self._cases = FileCases(spec, recorded) if spec.path else BenchmarkCases(spec)
+
+    def read(self, add: Callable[[Case], None], keep_image: ImageKeeper) -> _Tally:
+        tally, rows = _Tally(), 0
+        progress = meter(f"read {self._spec.label}")
+        sample = tally.with_targets
+        for case in self._read(keep_image):
+            if isinstance(case, Reject):
+                tally.rejected += 1
+                if self._spec.skip_invalid or tally.rejected <= _REJECTS_SHOWN:
+                    tally.rejects.append(case)
+                continue
+            add(case)
+            rows += 1
+            if rows <= CASES_SHOWN:
+                tally.first_cases.append(case)
+            if not rows % _STRIDE:
+                progress.advance(rows - progress.done)
+            elif len(sample) >= _FIRST_TARGETS:
+                continue
+            if case.targets:
+                sample.append(_only_targets(case))
+        progress.advance(rows - progress.done)
+        tally.rows = rows
+        return tally
+
+    def must_be_read_again(self) -> bool:
+        return isinstance(self._cases, FileCases) and self._cases.mapped_anew()
+
+    def described(self, tally: _Tally) -> dict[str, Any]:
+        if isinstance(self._cases, BenchmarkCases):
+            return self._cases.described()
+        spec, mapping = self._spec, self._cases.mapping
+        key = mapping.keys.get("target", "")
+        suggestion = suggest_evaluators(tally.with_targets, spec.category, key)
+        reasons, notes = dict(mapping.reasons), [*self._cases.reading.notes, *mapping.notes]
+        if spec.evaluators is None:
+            reasons["evaluators"] = _why(suggestion.kind)
+        if suggestion.kind == "labels" and not _states_a_task(tally.first_cases[0]):
+            notes.append(
+                "The targets are labels, and nothing tells the model which there are. "
+                "Say so with --instruction."
+            )
+        return {
+            "description": spec.description,
+            "categories": spec.category,
+            "mapping": mapping.keys,
+            "reasons": reasons,
+            "notes": notes,
+            "groups": self._cases.groups.specs,
+            "evaluators": suggestion.evaluators if spec.evaluators is None else spec.evaluators,
+            "optional_evaluators": suggestion.optional if spec.evaluators is None else [],
+        }
+
+    def _read(self, keep_image: ImageKeeper) -> Iterator[Case | Reject]:
+        if isinstance(self._cases, FileCases):
+            return self._cases.read(keep_image)
+        return self._cases.read()
+
+
+def _only_targets(case: Case) -> Case:
+    ends = [text if len(text) < 500 else text[:400] + text[-100:] for text in case.targets[:2]]
+    return Case("", ends, choices=["-"] if case.choices else None)
+
+
+def _why(kind: str) -> str:
+    return "there are no targets" if kind == "none" else f"the targets are {kind}"
+
+
+def _states_a_task(case: Case) -> bool:
+    names_its_answer = any(text.casefold() in case.prompt.casefold() for text in case.targets)
+    is_yes_or_no = {text.casefold() for text in case.targets} <= {"yes", "no", "maybe"}
+    return bool(case.instruction or case.messages) or names_its_answer or is_yes_or_no

@@ -14,11 +14,18 @@ class IngestJob:
     workspace: Workspace
     spec: CollectionSpec
     source_digest: str
+    recorded: tuple[str, ...] = ()
+    """The keys that the run's `recorded:` models read."""
 
 
 @stage_task(
     "ingest",
-    cache_key=lambda job: (job.workspace.root, job.spec.model_dump(mode="json"), job.source_digest),
+    cache_key=lambda job: (
+        job.workspace.root,
+        job.spec.model_dump(mode="json"),
+        job.source_digest,
+        job.recorded,
+    ),
 )
 def ingest(label: str, job: IngestJob) -> StoredCollection:
-    return ingest_source(job.workspace, job.spec, job.source_digest)
+    return ingest_source(job.workspace, job.spec, job.source_digest, job.recorded)

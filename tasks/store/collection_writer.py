@@ -3,42 +3,25 @@
 import hashlib
 import shutil
 import uuid
-from dataclasses import dataclass
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, Self
 
-import orjson
 import polars as pl
 
 from evalmill.schemas.collections import CollectionRecord
 from evalmill.schemas.tables import CASES, REJECTS, dtypes
+from evalmill.tasks.store.cases import Case, CaseNumbering, Reject
 from evalmill.tasks.store.collections import StoredCollection, case_part, open_collection
 from evalmill.tasks.store.files import digest, write_record
 from evalmill.tasks.store.parts import SHARD_BYTES, SHARD_ROWS, write_part
 from evalmill.tasks.store.workspace import Workspace
 
+__all__ = ["Case", "CollectionWriter", "Reject"]
 
-@dataclass(slots=True)
-class Case:
-    prompt: str
-    targets: list[str]
-    id: str | None = None
-    cluster: str | None = None
-    instruction: str | None = None
-    context: str | None = None
-    messages: str | None = None
-    choices: list[str] | None = None
-    request: str | None = None
-    checks: str | None = None
-    metadata: str = "{}"
-
-
-@dataclass(slots=True)
-class Reject:
-    file: str
-    line: int
-    cause: str
-    text: str
+_REMARKS = {"reasons", "notes"}
+"""They do not tell one version from another."""
 
 
 class CollectionWriter:
@@ -49,12 +32,14 @@ class CollectionWriter:
         self.rejects: list[Reject] = []
         self._workspace = workspace
         self._folder = workspace.staging / uuid.uuid4().hex
-        self._shard: list[tuple[Any, ...]] = []
-        self._shard_bytes = 0
+        self._shard: list[Case] = []
+        self._shard_size = 0
         self._part_rows: list[int] = []
         self._content = hashlib.sha256()
-        self._inputs_seen: dict[str, int] = {}
-        self._ids_seen: dict[str, int] = {}
+        self._numbering = CaseNumbering()
+        # One shard is validated and written while the next is read.
+        self._pool = ThreadPoolExecutor(1)
+        self._writing: Future[None] | None = None
 
     def __enter__(self) -> Self:
         self._workspace.create()
@@ -62,34 +47,14 @@ class CollectionWriter:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._pool.shutdown()
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def add(self, case: Case) -> None:
-        given = orjson.dumps(
-            (case.prompt, case.instruction, case.context, case.messages, case.choices, case.request)
-        )
-        hasher = hashlib.sha256(given)
-        input_digest = hasher.hexdigest()[:32]
-        targets = orjson.dumps(case.targets)
-        hasher.update(targets)
-        case_digest = hasher.hexdigest()[:32]
-        occurrence = self._inputs_seen.get(input_digest, 0)
-        self._inputs_seen[input_digest] = occurrence + 1
-        case_id = self._unused_id(case.id or input_digest[:16])
-        cluster_id = case.cluster or case_id
-        self._content.update(
-            orjson.dumps((case_id, case_digest, cluster_id, case.checks, case.metadata))
-        )
-        self._shard.append(
-            (
-                *(case_id, case_digest, cluster_id, case.prompt, case.instruction, case.context),
-                *(case.messages, case.choices, case.targets, case.request, case.checks),
-                *(case.metadata, self.rows, input_digest, occurrence),
-            )
-        )
+        self._shard.append(case)
         self.rows += 1
-        self._shard_bytes += len(given) + len(targets) + len(case.metadata)
-        if len(self._shard) >= SHARD_ROWS or self._shard_bytes >= SHARD_BYTES:
+        self._shard_size += case.size()
+        if len(self._shard) >= SHARD_ROWS or self._shard_size >= SHARD_BYTES:
             self._write_shard()
 
     def add_image(self, data: bytes) -> str:
@@ -103,6 +68,7 @@ class CollectionWriter:
     ) -> StoredCollection:
         """Store the version. `described` holds the other fields of its record."""
         self._write_shard()
+        self._finish_writing()
         rejects = pl.DataFrame(self.rejects, schema=dtypes(REJECTS))
         write_part(rejects, REJECTS, self._folder / "rejects.parquet")
         record = CollectionRecord(
@@ -116,27 +82,34 @@ class CollectionWriter:
             part_rows=self._part_rows,
             **described,
         )
-        settings = record.model_dump(mode="json", include=set(described))
+        settings = record.model_dump(mode="json", include=set(described) - _REMARKS)
         bad_rows = rejects.drop("file").rows()
         record.digest = digest(self._content.hexdigest(), settings, bad_rows)[:16]
         write_record(self._folder / "collection.json", record)
         self._move_into_place(record)
         return open_collection(self._workspace, name, record.digest)
 
-    def _unused_id(self, wanted: str) -> str:
-        case_id = wanted
-        while case_id in self._ids_seen:
-            self._ids_seen[wanted] += 1
-            case_id = f"{wanted}#{self._ids_seen[wanted]}"
-        self._ids_seen[case_id] = 1
-        return case_id
-
     def _write_shard(self) -> None:
-        if self._shard:
-            frame = pl.DataFrame(self._shard, schema=dtypes(CASES), orient="row")
-            write_part(frame, CASES, case_part(self._folder, len(self._part_rows)))
-            self._part_rows.append(frame.height)
-            self._shard, self._shard_bytes = [], 0
+        if not self._shard:
+            return
+        frame = self._numbering.frame(self._shard)
+        path = case_part(self._folder, len(self._part_rows))
+        self._part_rows.append(frame.height)
+        self._shard, self._shard_size = [], 0
+        self._finish_writing()
+        self._writing = self._pool.submit(self._store_part, frame, path)
+
+    def _store_part(self, frame: pl.DataFrame, path: Path) -> None:
+        write_part(frame, CASES, path)
+        described = pl.concat_str(
+            "case_digest", "case_id", "cluster_id", "checks", "metadata",
+            separator="\0", ignore_nulls=True,
+        )  # fmt: skip
+        self._content.update(frame.select((described + "\n").str.join("")).item().encode())
+
+    def _finish_writing(self) -> None:
+        if self._writing:
+            self._writing.result()
 
     def _move_into_place(self, record: CollectionRecord) -> None:
         for image in (self._folder / "media").iterdir():

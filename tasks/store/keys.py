@@ -1,11 +1,13 @@
 """Reaching into a record by a key or a JMESPath."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 import jmespath
 import orjson
 from jmespath.exceptions import JMESPathError
+from jmespath.parser import ParsedResult
 
 from evalmill.schemas.errors import InputError
 
@@ -18,11 +20,13 @@ def getter(path: str) -> Getter:
     A key that is spelled just so wins, and so does a path of plain dotted keys, which spares
     users from quoting `Best Answer` or `6b_finetuning.solution` as JMESPath would demand.
     """
+    keys = plain_keys(path)
+    if keys == [path]:
+        return lambda record: record.get(path) if isinstance(record, dict) else None
+    if len(keys) > 1:
+        return lambda record: record[path] if path in record else [record.get(key) for key in keys]
     steps = path.split(".")
-    try:
-        expression = jmespath.compile(path)
-    except JMESPathError:
-        expression = None
+    expression = _compile(path)
 
     def get(record: Any) -> Any:
         if isinstance(record, dict) and path in record:
@@ -40,6 +44,28 @@ def getter(path: str) -> Getter:
             raise InputError(f"The JMESPath {path!r} cannot be applied: {error}") from None
 
     return get
+
+
+def plain_keys(path: str) -> list[str]:
+    """The keys that `key` or `[key, key]` reads. Empty for any other JMESPath."""
+    expression = _compile(path)
+    if expression is None:
+        return []
+    tree: Any = expression.parsed
+    nodes = tree["children"] if tree["type"] == "multi_select_list" else [tree]
+    return [node["value"] for node in nodes] if all(n["type"] == "field" for n in nodes) else []
+
+
+def quoted(key: str) -> str:
+    """A key as a step of a JMESPath."""
+    return key if re.fullmatch(r"[A-Za-z_]\w*", key, re.ASCII) else orjson.dumps(key).decode()
+
+
+def _compile(path: str) -> ParsedResult | None:
+    try:
+        return jmespath.compile(path)
+    except (JMESPathError, RecursionError):
+        return None
 
 
 def as_text(value: Any) -> str | None:

@@ -1,0 +1,1 @@
+"""Public benchmarks, and the starter collections that come with the package."""

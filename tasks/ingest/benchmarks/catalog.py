@@ -1,0 +1,87 @@
+"""Finding a benchmark by its name, and describing it as a collection."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from evalmill.schemas.collections import CollectionSpec, GroupSpec, Origin
+from evalmill.schemas.errors import InputError
+from evalmill.schemas.evaluators import EvaluatorSpec
+from evalmill.tasks.ingest.benchmarks.base import Loader
+from evalmill.tasks.ingest.benchmarks.files import Files
+from evalmill.tasks.ingest.sources import reading_errors
+from evalmill.tasks.ingest.suggestions import specs
+from evalmill.tasks.registry import Registry
+from evalmill.tasks.store.cases import Case
+from evalmill.tasks.store.files import file_digest
+
+_HERE = "evalmill.tasks.ingest.benchmarks"
+
+BENCHMARKS: Registry[Loader] = Registry(
+    "benchmark",
+    "evalmill.benchmarks",
+    {
+        "natural-questions": f"{_HERE}.natural_questions:load",
+        "bigbench": f"{_HERE}.bigbench:load",
+        "decodingtrust": f"{_HERE}.decodingtrust:load",
+        "starter": f"{_HERE}.starter:load",
+    },
+)
+
+
+class BenchmarkCases:
+    """Making one downloads whatever is not in the cache yet."""
+
+    def __init__(self, spec: CollectionSpec) -> None:
+        self._spec = spec
+        self._files = Files(spec.local_copy)
+        family, _, name = (spec.benchmark or "").strip("/").partition("/")
+        load = BENCHMARKS.load(family)
+        with self._format_errors():
+            self._benchmark = load(name, self._files)
+        digests = {}
+        for name, path in self._files.used.items():
+            with reading_errors(path):
+                digests[name] = file_digest(path)
+        self.origin = Origin(
+            licence=self._benchmark.licence,
+            citation=self._benchmark.citation,
+            revision=self._files.revision,
+            files=digests,
+        )
+
+    def read(self) -> Iterator[Case]:
+        with self._format_errors():
+            for case in self._benchmark.cases:
+                texts = (case.prompt, *case.targets, *(case.choices or ()), case.id or "")
+                "".join(texts).encode()  # Fails where the file has something other than text.
+                case.instruction = case.instruction or self._spec.instruction
+                yield case
+
+    def described(self) -> dict[str, Any]:
+        spec, benchmark = self._spec, self._benchmark
+        own = [EvaluatorSpec.model_validate(entry) for entry in benchmark.evaluators]
+        is_chosen = spec.evaluators is not None
+        return {
+            "description": spec.description or benchmark.description,
+            "categories": spec.category or [benchmark.category],
+            "origin": self.origin,
+            "mapping": {},
+            "notes": benchmark.notes,
+            "groups": spec.groups or [GroupSpec(name=name) for name in benchmark.groups],
+            "evaluators": spec.evaluators if is_chosen else own,
+            "optional_evaluators": [] if is_chosen else specs(*benchmark.optional_evaluators),
+        }
+
+    @contextmanager
+    def _format_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (LookupError, TypeError, ValueError, AttributeError, re.error) as error:
+            files = ", ".join(map(str, self._files.used.values()))
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise InputError(
+                f"{files} is not in the format of {self._spec.benchmark}: {cause}. A file of your "
+                "own goes under `path`, where its keys are detected."
+            ) from None

@@ -1,0 +1,88 @@
+"""Natural Questions: the open-domain form, and the form that comes with its Wikipedia pages."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from evalmill.tasks.ingest.benchmarks.base import Benchmark, as_json, records, require_one_of
+from evalmill.tasks.ingest.benchmarks.files import Files
+from evalmill.tasks.store.cases import Case
+from evalmill.tasks.store.keys import as_text
+
+_REPOSITORY = "github.com/google-research-datasets/natural-questions"
+_BUCKET = "storage.googleapis.com/natural_questions"
+_SIMPLIFIED = {"dev": "nq-dev-all.jsonl.gz", "train": "simplified-nq-train.jsonl.gz"}
+_PARTS = ("open", "open/dev", "open/train", "simplified", "simplified/dev", "simplified/train")
+_INSTRUCTION = "Answer the question in a few words."
+_CITATION = (
+    "Kwiatkowski et al., Natural Questions: A Benchmark for Question Answering Research, TACL 2019"
+)
+_OPEN_CITATION = (
+    "Lee, Chang and Toutanova, Latent Retrieval for Weakly Supervised Open Domain Question "
+    "Answering, ACL 2019"
+)
+
+
+def load(name: str, files: Files) -> Benchmark:
+    name = name.replace("-", "/") or "open"
+    require_one_of(name, _PARTS, "natural-questions")
+    form, _, split = name.partition("/")
+    split = split or "dev"
+    notes = []
+    if form == "open":
+        cases = _open_cases(files.get(_REPOSITORY, f"nq_open/NQ-open.{split}.jsonl"))
+    else:
+        path = f"v1.0-simplified/{_SIMPLIFIED[split]}"
+        cases = _simplified_cases(files.get(_BUCKET, path, f"simplified/*{split}*.jsonl*"))
+        notes = [
+            "The context is the passage that was marked as the long answer, not the whole page. "
+            "A question with no short answer has no target."
+        ]
+    return Benchmark(
+        description=f"Natural Questions ({form}, {split}): real search queries with short answers",
+        category="performance",
+        licence="CC BY-SA 3.0",
+        citation=f"{_CITATION}; {_OPEN_CITATION}" if form == "open" else _CITATION,
+        cases=cases,
+        evaluators=["exact_match", "token_f1", "contains"],
+        notes=notes,
+    )
+
+
+def _open_cases(path: Path) -> Iterator[Case]:
+    for row in records(path):
+        answers = row.pop("answer")
+        targets = answers if isinstance(answers, list) else [answers]
+        yield Case(row.pop("question"), targets, instruction=_INSTRUCTION, metadata=as_json(row))
+
+
+def _simplified_cases(path: Path) -> Iterator[Case]:
+    for row in records(path):
+        if "document_text" in row:
+            tokens = row["document_text"].split(" ")
+        else:
+            # The published dev set is in the original form, with an object for each token.
+            tokens = [token["token"] for token in row["document_tokens"]]
+        answers: list[str] = []
+        passages: list[str] = []
+        for annotation in row["annotations"]:
+            found = [_span(tokens, span) for span in annotation["short_answers"]]
+            if annotation["yes_no_answer"] != "NONE":
+                found.append(annotation["yes_no_answer"].lower())
+            answers += found
+            if passage := _span(tokens, annotation["long_answer"]):
+                passages.insert(0 if found else len(passages), passage)
+        yield Case(
+            row["question_text"],
+            list(dict.fromkeys(filter(None, answers))),
+            id=as_text(row.get("example_id")),
+            instruction=_INSTRUCTION,
+            context=passages[0] if passages else None,
+            metadata=as_json({"document_url": row.get("document_url")}),
+        )
+
+
+def _span(tokens: list[str], span: dict[str, Any]) -> str:
+    chosen = tokens[span["start_token"] : span["end_token"]] if span["start_token"] >= 0 else []
+    return " ".join(token for token in chosen if not re.fullmatch(r"</?[A-Za-z][^>]*>", token))

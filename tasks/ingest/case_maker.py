@@ -1,0 +1,224 @@
+"""Turning a row into a case, by a mapping."""
+
+from hashlib import sha256
+from typing import Any
+
+import orjson
+from orjson import dumps
+
+from evalmill.tasks.ingest.choices import listed, read_choices, shuffled
+from evalmill.tasks.ingest.conversations import (
+    BadRowError,
+    ConversationReader,
+    ImageKeeper,
+    Message,
+    is_conversation,
+    text_of,
+)
+from evalmill.tasks.ingest.detection.columns import flat_text, is_empty
+from evalmill.tasks.ingest.detection.findings import Mapping
+from evalmill.tasks.ingest.formats.rows import TOO_DEEP
+from evalmill.tasks.ingest.target_forms import answers_in, final_answer
+from evalmill.tasks.store.cases import Case
+from evalmill.tasks.store.keys import as_text, getter, plain_keys
+
+_CHECK_TYPES = ("contains", "not_contains", "contains_all", "equals", "not_equals", "regex")
+"""Rules only: a file of data must not be able to run code, read files or call a judge."""
+
+Values = dict[str, Any]
+
+
+class CaseMaker:
+    def __init__(
+        self,
+        mapping: Mapping,
+        instruction: str | None,
+        kept: dict[str, str],
+        keep_image: ImageKeeper,
+    ) -> None:
+        """`kept` names what the metadata must hold in any event, each with its key in the file."""
+        keys = {name: path for name, path in mapping.keys.items() if name != "target_form"}
+        self._keys = keys
+        self._get = {name: getter(path) for name, path in keys.items()}
+        self._get_prompt, self._get_target = self._get.get("prompt"), self._get.get("target")
+        self._get_id = self._get.get("id")
+        self._form = mapping.keys.get("target_form", "text")
+        self._instruction = instruction
+        self._stands_in = mapping.instruction_stands_in
+        self._is_simple = keys.keys() <= {"id", "prompt", "target"} and self._form == "text"
+        self._choice_keys = plain_keys(keys.get("choices", ""))
+        self._kept = {name: getter(path) for name, path in kept.items()}
+        self._read_conversation = ConversationReader(keep_image)
+        used_up = {name: path for name, path in keys.items() if name != "cluster"}
+        if self._form == "final":
+            del used_up["target"]
+        self._used_up = tuple({*used_up.values(), *self._choice_keys})
+
+    def __call__(self, row: Values, file: str) -> Case:
+        try:
+            case = self._simple_case(row) if self._is_simple else None
+            others = row.copy()
+            for key in self._used_up:
+                others.pop(key, None)
+            case = case or self._case(row, file, others)
+            for name, get in self._kept.items():
+                others[name] = get(row)
+            if others:
+                case.metadata = dumps(others).decode()
+            # Text that cannot be stored has to be found here, where its row is known.
+            dumps(row)
+        except RecursionError:
+            raise BadRowError(TOO_DEEP) from None
+        except orjson.JSONEncodeError as error:
+            raise BadRowError(unstorable(error)) from None
+        return case
+
+    def _simple_case(self, row: Values) -> Case | None:
+        """The commonest row, a text and its answer, without the cost of the general way."""
+        assert self._get_prompt
+        prompt = self._get_prompt(row)
+        target = self._get_target(row) if self._get_target else None
+        if type(prompt) is not str or not prompt or prompt.isspace():
+            return None
+        targets = [target] if type(target) is str and target else _texts(target)
+        case_id = self._get_id(row) if self._get_id else None
+        return Case(prompt, targets, as_text(case_id), None, self._instruction)
+
+    def _case(self, row: Values, file: str, others: Values) -> Case:
+        fields = {name: get(row) for name, get in self._get.items()}
+        prompt, instruction = fields.get("prompt"), _joined(fields.get("instruction"))
+        case = Case(
+            prompt="",
+            targets=[],
+            id=as_text(fields.get("id")),
+            cluster=_cluster(fields.get("cluster")),
+            context=_joined(fields.get("context")),
+            checks=_checks(fields.get("checks")),
+        )
+        target = fields.get("target")
+        if is_conversation(prompt) and "messages" not in fields:
+            target = self._add_messages(case, prompt, None, target, file, others)
+        elif not is_empty(fields.get("messages")):
+            target = self._add_messages(case, fields["messages"], prompt, target, file, others)
+        elif self._stands_in and is_empty(prompt):
+            case.prompt, instruction = instruction or "", None
+        elif isinstance(prompt, list) and self._keys["prompt"].startswith("["):
+            case.prompt = _joined(prompt) or ""
+        else:
+            case.prompt = as_text(prompt) or ""
+        if not case.prompt.strip() and not case.messages:
+            key = self._keys.get("prompt") or self._keys["messages"]
+            raise BadRowError(f"the prompt, {key!r}, is missing or empty")
+        has_system = (case.messages or "").startswith('[{"role":"system"')
+        case.instruction = instruction or (None if has_system else self._instruction)
+        if not is_empty(fields.get("choices")) and any(_texts(fields["choices"])):
+            self._add_choices(case, fields["choices"], target)
+        else:
+            case.targets = self._targets(target)
+        return case
+
+    def _add_messages(
+        self, case: Case, given: Any, prompt: Any, target: Any, file: str, others: Values
+    ) -> Any:
+        """Returns the target, which may be the last reply, or the last of one for each turn."""
+        if isinstance(given, str) and given.startswith(("[{", '["', "['")):
+            given = listed(given) or given
+        messages = self._read_conversation(given, file)
+        is_turns = isinstance(given, list) and isinstance(given[0], str)
+        key = self._keys.get("messages") or self._keys["prompt"]
+        if not is_empty(prompt):
+            if is_turns:
+                messages = _as_history(given)
+            if messages[-1] != {"role": "user", "content": as_text(prompt)}:
+                messages.append({"role": "user", "content": as_text(prompt)})
+        elif is_turns and isinstance(target, list) and len(target) == len(given) > 1:
+            others[self._keys["target"]], target = target, target[-1]
+        reply = text_of(messages.pop()) if messages[-1]["role"] == "assistant" else None
+        if self._keys.get("target") == key:
+            target = reply
+        elif reply is not None:
+            others[key] = given
+        if not messages or messages[-1]["role"] != "user":
+            raise BadRowError("the conversation has no message from the user to be answered last")
+        case.prompt = text_of(messages[-1])
+        if not case.prompt.strip() and isinstance(messages[-1]["content"], str):
+            raise BadRowError("the user's last message is empty")
+        if len(messages) > 1 or not isinstance(messages[0]["content"], str):
+            case.messages = dumps(messages).decode()
+        return target
+
+    def _add_choices(self, case: Case, given: Any, target: Any) -> None:
+        choices = read_choices(given, self._choice_keys)
+        if choices is None:
+            raise BadRowError(f"{self._keys['choices']!r} does not hold two or more choices")
+        right = choices.right if self._keys.get("target") == self._keys["choices"] else []
+        for answer in [] if right or target is given else _texts(target):
+            index = choices.find(answer, self._form)
+            if index is None and self._form in ("text", "letter"):
+                index = choices.find(answer, "letter" if self._form == "text" else "text")
+            if index is None and answer.strip() not in ("", "-1"):
+                raise BadRowError(f"the target {answer[:60]!r} names none of the choices")
+            right += [] if index is None else [index]
+        case.targets = list(dict.fromkeys(filter(None, (choices.texts[index] for index in right))))
+        case.choices = [text for text in choices.texts if text]
+        if self._keys.get("target") in self._choice_keys[:1] and len(self._choice_keys) > 1:
+            # The right answer has a key of its own, so it would always be choice A.
+            case.choices = shuffled(case.choices, case.prompt)
+
+    def _targets(self, target: Any) -> list[str]:
+        texts = _texts(target)
+        if self._form == "final":
+            return [final_answer(text) or text for text in texts]
+        if self._form == "list":
+            return [answer for text in texts for answer in answers_in(text)]
+        if self._form == "letter" and any(len(text) == 1 for text in texts):
+            raise BadRowError(f"the choices, {self._keys['choices']!r}, are missing")
+        return texts
+
+
+def unstorable(error: orjson.JSONEncodeError) -> str:
+    return TOO_DEEP if "ecursion" in str(error) else "its text has half of a surrogate pair"
+
+
+def _texts(value: Any) -> list[str]:
+    if not isinstance(value, list):
+        return [text] if (text := as_text(value)) else []
+    return list(dict.fromkeys(text for item in value for text in _texts(item)))
+
+
+def _joined(value: Any) -> str | None:
+    if isinstance(value, str) and value.startswith(('["', "['")):
+        value = listed(value) or value
+    if isinstance(value, dict) or (
+        isinstance(value, list) and not all(isinstance(v, str | list) for v in value)
+    ):
+        items = value if isinstance(value, list) else [value]
+        return "\n\n".join(text for item in items if (text := as_text(item))) or None
+    text = flat_text(value)
+    return text if text.strip() else None
+
+
+def _as_history(texts: list[str]) -> list[Message]:
+    """Texts that alternate and end with a reply, as the history before a prompt does."""
+    roles = ("assistant", "user")
+    return [{"role": roles[(len(texts) - n) % 2 == 0], "content": t} for n, t in enumerate(texts)]
+
+
+def _cluster(value: Any) -> str | None:
+    text = None if is_empty(value) else as_text(value)
+    return (
+        sha256(text.encode(errors="replace")).hexdigest()[:16] if text and len(text) > 64 else text
+    )
+
+
+def _checks(value: Any) -> str | None:
+    if is_empty(value):
+        return None
+    checks = listed(value) if isinstance(value, str) else value
+    if not isinstance(checks, list) or not all(isinstance(check, dict) for check in checks):
+        raise BadRowError('the checks are no list of objects, such as [{"type": "contains", ...}]')
+    for check in checks:
+        if check.get("type") not in _CHECK_TYPES:
+            allowed = ", ".join(_CHECK_TYPES)
+            raise BadRowError(f"a check has the type {check.get('type')!r}, not one of {allowed}")
+    return dumps(checks).decode()

@@ -1,0 +1,138 @@
+"""The cases of a user's files."""
+
+import json
+from collections.abc import Collection, Iterator
+from itertools import chain
+from typing import Any
+
+import orjson
+
+from evalmill.schemas.collections import CollectionSpec
+from evalmill.tasks.ingest.case_maker import CaseMaker, unstorable
+from evalmill.tasks.ingest.conversations import BadRowError, ImageKeeper
+from evalmill.tasks.ingest.detection.columns import is_empty
+from evalmill.tasks.ingest.detection.findings import Mapping, same_key
+from evalmill.tasks.ingest.detection.mapping import detect_mapping
+from evalmill.tasks.ingest.formats.rows import Reading, Row
+from evalmill.tasks.ingest.groups import Groups, find_groups
+from evalmill.tasks.ingest.sources import read_rows, source_files
+from evalmill.tasks.store.cases import Case, Reject
+from evalmill.tasks.store.keys import plain_keys
+
+_HEAD_ROWS = 20_000
+_HEAD_BYTES = 30_000_000
+_SAMPLE_ROWS = 500
+_ROWS_FOR_A_NEW_KEY = 20
+_MOST_KEYS = 1000
+
+
+class FileCases:
+    """Maps by a sample of the first rows, and watches the others for keys that it lacked."""
+
+    def __init__(self, spec: CollectionSpec, recorded: Collection[str] = ()) -> None:
+        assert spec.path is not None
+        self._spec, self._path, self._recorded = spec, spec.path, recorded
+        self._files = source_files(spec.path)
+        self._sample: list[dict[str, Any]] = []
+        self._times_filled: dict[str, int] = {}
+        self._familiar: set[str] = set()
+        self._sampled_when_mapped = 0
+        self.mapping = Mapping()
+        self.groups = Groups([])
+        self.reading = Reading(spec.encoding, spec.records, _named_keys(spec, recorded))
+
+    def read(self, keep_image: ImageKeeper) -> Iterator[Case | Reject]:
+        rows = read_rows(self._files, self.reading)
+        head = _head(rows)
+        good = [row[2] for row in head if not isinstance(row, Reject)]
+        if not good:
+            yield from (row for row in head if isinstance(row, Reject))
+            return
+        if not self._sampled_when_mapped:
+            self._take_sample(good)
+            self._map()
+        make_case = CaseMaker(self.mapping, self._spec.instruction, self._kept(), keep_image)
+        check = self.groups.check if self.groups.needed or self.groups.one_needed else None
+        familiar = self._familiar
+        for index, row in enumerate(chain(head, rows), -len(head)):
+            if isinstance(row, Reject):
+                yield row
+                continue
+            file, line, values = row
+            try:
+                case = make_case(values, file)
+                if check:
+                    check(values, case)
+            except BadRowError as error:
+                yield Reject(file, line, str(error), _as_json(values))
+            else:
+                if not familiar.issuperset(values) and index >= 0:
+                    self._sample_if_new(values)
+                yield case
+
+    def mapped_anew(self) -> bool:
+        """Map again with the keys that came late. If that differs, the cases must be read again."""
+        if len(self._sample) == self._sampled_when_mapped:
+            return False
+        before = self.mapping.keys
+        self._map()
+        return self.mapping.keys != before
+
+    def _map(self) -> None:
+        self.mapping = detect_mapping(self._sample, self._spec.map, self._recorded, self._path.name)
+        self.groups = find_groups(self._spec, self._sample)
+        self._sampled_when_mapped = len(self._sample)
+
+    def _take_sample(self, rows: list[dict[str, Any]]) -> None:
+        # Spread out, since files are often sorted by their label or their topic.
+        step = -(-len(rows) // _SAMPLE_ROWS) | 1
+        for index, values in enumerate(rows):
+            is_new = not self._familiar.issuperset(values) and self._sample_if_new(values)
+            if not is_new and index % step == 0:
+                self._sample.append(values)
+
+    def _sample_if_new(self, values: dict[str, Any]) -> bool:
+        new = [key for key in values if key not in self._familiar and not is_empty(values[key])]
+        if not new or len(self._times_filled) > _MOST_KEYS:
+            return False
+        for key in new:
+            self._times_filled[key] = self._times_filled.get(key, 0) + 1
+            if self._times_filled[key] >= _ROWS_FOR_A_NEW_KEY:
+                self._familiar.add(key)
+        self._sample.append(values)
+        return True
+
+    def _kept(self) -> dict[str, str]:
+        """What other stages will look for in the metadata, and would not find there as it is."""
+        keys = {key for row in self._sample for key in row}
+        wanted = {name: same_key(name, keys) or name for name in self._recorded} | self.groups.keys
+        mapped = {*self.mapping.keys.values(), *plain_keys(self.mapping.keys.get("choices", ""))}
+        return {name: key for name, key in wanted.items() if name != key or key in mapped}
+
+
+def _head(rows: Iterator[Row | Reject]) -> list[Row | Reject]:
+    head: list[Row | Reject] = []
+    size = 0
+    for row in rows:
+        if not isinstance(row, Reject):
+            try:
+                size += len(orjson.dumps(row[2]))
+            except orjson.JSONEncodeError as error:
+                row = Reject(row[0], row[1], unstorable(error), _as_json(row[2]))
+        head.append(row)
+        if size > _HEAD_BYTES or (size and len(head) >= _HEAD_ROWS):
+            break
+    return head
+
+
+def _as_json(values: dict[str, Any]) -> str:
+    try:
+        return json.dumps(values, ensure_ascii=False).encode(errors="backslashreplace").decode()
+    except RecursionError:
+        return ""
+
+
+def _named_keys(spec: CollectionSpec, recorded: Collection[str]) -> frozenset[str]:
+    paths = spec.map.model_dump(exclude_none=True, exclude={"target_form"}).values()
+    keys = [key for path in paths if path for key in plain_keys(path) or [path, *path.split(",")]]
+    return frozenset(key.strip().casefold() for key in (*keys, *recorded))
