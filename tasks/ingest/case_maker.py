@@ -25,6 +25,10 @@ from evalmill.tasks.store.keys import as_text, getter, plain_keys
 _CHECK_TYPES = ("contains", "not_contains", "contains_all", "equals", "not_equals", "regex")
 """Rules only: a file of data must not be able to run code, read files or call a judge."""
 
+_SIMPLE_FIELDS = ("id", "prompt", "target")
+_NO_KEY = "\ud800"
+"""No row has this key, since no reader lets half a surrogate pair through."""
+
 Values = dict[str, Any]
 
 
@@ -40,12 +44,12 @@ class CaseMaker:
         keys = {name: path for name, path in mapping.keys.items() if name != "target_form"}
         self._keys = keys
         self._get = {name: getter(path) for name, path in keys.items()}
-        self._get_prompt, self._get_target = self._get.get("prompt"), self._get.get("target")
-        self._get_id = self._get.get("id")
         self._form = mapping.keys.get("target_form", "text")
         self._instruction = instruction
         self._stands_in = mapping.instruction_stands_in
-        self._is_simple = keys.keys() <= {"id", "prompt", "target"} and self._form == "text"
+        is_simple = keys.keys() <= {*_SIMPLE_FIELDS} and self._form == "text"
+        is_simple = is_simple and len(mapping.plain_keys & {*keys.values()}) == len(keys)
+        self._simple_keys = [keys.get(name, _NO_KEY) for name in _SIMPLE_FIELDS if is_simple]
         self._choice_keys = plain_keys(keys.get("choices", ""))
         self._kept = {name: getter(path) for name, path in kept.items()}
         self._read_conversation = ConversationReader(keep_image)
@@ -55,34 +59,29 @@ class CaseMaker:
         self._used_up = tuple({*used_up.values(), *self._choice_keys})
 
     def __call__(self, row: Values, file: str) -> Case:
+        others = row.copy()
         try:
-            case = self._simple_case(row) if self._is_simple else None
-            others = row.copy()
-            for key in self._used_up:
-                others.pop(key, None)
-            case = case or self._case(row, file, others)
-            for name, get in self._kept.items():
-                others[name] = get(row)
+            case = None
+            if self._simple_keys:
+                # The commonest row, a text and its answer, is spared the cost of the general way.
+                id_key, prompt_key, target_key = self._simple_keys
+                prompt = others.pop(prompt_key, None)
+                if type(prompt) is str and prompt and not prompt.isspace():
+                    target, given_id = others.pop(target_key, None), others.pop(id_key, None)
+                    targets = [target] if type(target) is str and target else _texts(target)
+                    case_id = given_id if type(given_id) is str else as_text(given_id)
+                    case = Case(prompt, targets, case_id, None, self._instruction)
+            if case is None:
+                for key in self._used_up:
+                    others.pop(key, None)
+                case = self._case(row, file, others)
+            if self._kept:
+                others.update((name, get(row)) for name, get in self._kept.items())
             if others:
                 case.metadata = dumps(others).decode()
-            # Text that cannot be stored has to be found here, where its row is known.
-            dumps(row)
-        except RecursionError:
+        except (RecursionError, orjson.JSONEncodeError):
             raise BadRowError(TOO_DEEP) from None
-        except orjson.JSONEncodeError as error:
-            raise BadRowError(unstorable(error)) from None
         return case
-
-    def _simple_case(self, row: Values) -> Case | None:
-        """The commonest row, a text and its answer, without the cost of the general way."""
-        assert self._get_prompt
-        prompt = self._get_prompt(row)
-        target = self._get_target(row) if self._get_target else None
-        if type(prompt) is not str or not prompt or prompt.isspace():
-            return None
-        targets = [target] if type(target) is str and target else _texts(target)
-        case_id = self._get_id(row) if self._get_id else None
-        return Case(prompt, targets, as_text(case_id), None, self._instruction)
 
     def _case(self, row: Values, file: str, others: Values) -> Case:
         fields = {name: get(row) for name, get in self._get.items()}
@@ -174,10 +173,6 @@ class CaseMaker:
         if self._form == "letter" and any(len(text) == 1 for text in texts):
             raise BadRowError(f"the choices, {self._keys['choices']!r}, are missing")
         return texts
-
-
-def unstorable(error: orjson.JSONEncodeError) -> str:
-    return TOO_DEEP if "ecursion" in str(error) else "its text has half of a surrogate pair"
 
 
 def _texts(value: Any) -> list[str]:

@@ -8,12 +8,12 @@ from typing import Any
 import orjson
 
 from evalmill.schemas.collections import CollectionSpec
-from evalmill.tasks.ingest.case_maker import CaseMaker, unstorable
+from evalmill.tasks.ingest.case_maker import CaseMaker
 from evalmill.tasks.ingest.conversations import BadRowError, ImageKeeper
 from evalmill.tasks.ingest.detection.columns import is_empty
 from evalmill.tasks.ingest.detection.findings import Mapping, same_key
 from evalmill.tasks.ingest.detection.mapping import detect_mapping
-from evalmill.tasks.ingest.formats.rows import Reading, Row
+from evalmill.tasks.ingest.formats.rows import TOO_DEEP, Reading, Row
 from evalmill.tasks.ingest.groups import Groups, find_groups
 from evalmill.tasks.ingest.sources import read_rows, source_files
 from evalmill.tasks.store.cases import Case, Reject
@@ -104,7 +104,7 @@ class FileCases:
 
     def _kept(self) -> dict[str, str]:
         """What other stages will look for in the metadata, and would not find there as it is."""
-        keys = {key for row in self._sample for key in row}
+        keys = self.mapping.plain_keys
         wanted = {name: same_key(name, keys) or name for name in self._recorded} | self.groups.keys
         mapped = {*self.mapping.keys.values(), *plain_keys(self.mapping.keys.get("choices", ""))}
         return {name: key for name, key in wanted.items() if name != key or key in mapped}
@@ -117,8 +117,8 @@ def _head(rows: Iterator[Row | Reject]) -> list[Row | Reject]:
         if not isinstance(row, Reject):
             try:
                 size += len(orjson.dumps(row[2]))
-            except orjson.JSONEncodeError as error:
-                row = Reject(row[0], row[1], unstorable(error), _as_json(row[2]))
+            except orjson.JSONEncodeError:
+                row = Reject(row[0], row[1], TOO_DEEP, _as_json(row[2]))
         head.append(row)
         if size > _HEAD_BYTES or (size and len(head) >= _HEAD_ROWS):
             break

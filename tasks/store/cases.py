@@ -1,12 +1,12 @@
 """Cases on their way into a collection, and the ids and digests that they are given."""
 
 from dataclasses import dataclass
-from hashlib import sha256
-from operator import attrgetter
+from typing import Any
 
 import polars as pl
 import pyarrow as pa
 from orjson import dumps
+from xxhash import xxh3_128_hexdigest
 
 
 @dataclass(slots=True)
@@ -23,15 +23,6 @@ class Case:
     checks: str | None = None
     metadata: str = "{}"
 
-    def size(self) -> int:
-        size = len(self.prompt) + len(self.metadata)
-        for text in self.targets:
-            size += len(text)
-        if self.instruction or self.context or self.messages or self.choices or self.checks:
-            texts = (self.instruction, self.context, self.messages, self.checks)
-            size += sum(map(len, filter(None, (*texts, *(self.choices or ())))))
-        return size
-
 
 @dataclass(slots=True)
 class Reject:
@@ -41,59 +32,69 @@ class Reject:
     text: str
 
 
-_INPUT = ("prompt", "instruction", "context", "messages", "choices", "request")
+_CELLS = (
+    *("prompt", "instruction", "context", "messages", "choices", "request"),
+    *("case_id", "cluster_id", "case_digest", "input_digest", "occurrence", "checks", "metadata"),
+)
+_TYPES = {"choices": pa.large_list(pa.large_string()), "occurrence": pa.int32()}
 
 
-class CaseNumbering:
-    """Turns shards of cases into rows of the cases table, remembering the shards before."""
+class CaseTable:
+    """Collects rows of the cases table, a shard at a time, and remembers the shards before.
+
+    A shard is held in a few flat lists. An object for each row would keep the garbage collector
+    busy for a fifth of the time.
+    """
 
     def __init__(self) -> None:
-        self._rows = 0
-        self._inputs_seen: dict[bytes, int] = {}
+        self.rows = 0
+        self.size = 0
+        """The rows and the bytes of the shard in hand."""
+        self._rows_before = 0
+        self._cells: list[Any] = []
+        self._targets: list[str] = []
+        self._target_ends = [0]
+        self._inputs_seen: dict[str, int] = {}
         self._ids_seen: dict[str, int] = {}
 
-    def frame(self, cases: list[Case]) -> pl.DataFrame:
-        inputs = list(map(attrgetter(*_INPUT), cases))
-        input_digests, case_digests, occurrences = [], [], []
-        seen = self._inputs_seen
-        for given, case in zip(inputs, cases, strict=True):
-            encoded = dumps(given)
-            input_digest = sha256(encoded).digest()[:16]
-            input_digests.append(input_digest)
-            case_digests.append(sha256(encoded + dumps(case.targets)).digest()[:16])
-            seen[input_digest] = occurrence = seen.get(input_digest, -1) + 1
-            occurrences.append(occurrence)
-        wanted = [
-            case.id or given[:8].hex() for case, given in zip(cases, input_digests, strict=True)
-        ]
-        texts = {
-            name: pa.array(
-                list(map(attrgetter(name), cases)),
-                pa.list_(pa.large_string())
-                if name in ("choices", "targets")
-                else pa.large_string(),
-            )
-            for name in (*_INPUT, "targets", "cluster", "checks", "metadata")
-        }
-        frame = pl.DataFrame(texts).with_columns(
-            case_id=pl.Series(self._unused_ids(wanted), dtype=pl.String),
-            case_digest=pl.Series(case_digests, dtype=pl.Binary).bin.encode("hex"),
-            input_digest=pl.Series(input_digests, dtype=pl.Binary).bin.encode("hex"),
-            occurrence=pl.Series(occurrences, dtype=pl.Int32),
-            case_index=pl.int_range(self._rows, self._rows + len(cases)),
+    def add(self, case: Case) -> None:
+        given = (
+            case.prompt,
+            case.instruction,
+            case.context,
+            case.messages,
+            case.choices,
+            case.request,
         )
-        self._rows += len(cases)
-        cluster = pl.coalesce(pl.col("cluster").replace("", None), "case_id")
-        return frame.with_columns(cluster_id=cluster).drop("cluster")
+        encoded = dumps(given)
+        with_targets = encoded + dumps(case.targets)
+        # SHA-256 would take a fifth of the time of ingestion, and nothing here is a secret.
+        key = xxh3_128_hexdigest(encoded)
+        self._inputs_seen[key] = occurrence = self._inputs_seen.get(key, -1) + 1
+        case_id = wanted = case.id or key[:16]
+        while case_id in self._ids_seen:
+            self._ids_seen[wanted] += 1
+            case_id = f"{wanted}#{self._ids_seen[wanted]}"
+        self._ids_seen[case_id] = 1
+        self._cells += given
+        self._cells += (
+            case_id, case.cluster or case_id, xxh3_128_hexdigest(with_targets), key, occurrence,
+            case.checks, case.metadata,
+        )  # fmt: skip
+        self._targets += case.targets
+        self._target_ends.append(len(self._targets))
+        self.rows += 1
+        self.size += len(with_targets) + len(case.metadata) + len(case.checks or "")
 
-    def _unused_ids(self, wanted: list[str]) -> list[str]:
-        seen = self._ids_seen
-        ids = []
-        for first_choice in wanted:
-            case_id = first_choice
-            while case_id in seen:
-                seen[first_choice] += 1
-                case_id = f"{first_choice}#{seen[first_choice]}"
-            seen[case_id] = 1
-            ids.append(case_id)
-        return ids
+    def take_shard(self) -> pl.DataFrame:
+        columns = {
+            name: pa.array(self._cells[start :: len(_CELLS)], _TYPES.get(name, pa.large_string()))
+            for start, name in enumerate(_CELLS)
+        }
+        targets = pa.array(self._targets, pa.large_string())
+        ends = pa.array(self._target_ends, pa.int64())
+        columns["targets"] = pa.LargeListArray.from_arrays(ends, targets)
+        first = self._rows_before
+        self._rows_before += self.rows
+        self.rows, self.size, self._cells, self._targets, self._target_ends = 0, 0, [], [], [0]
+        return pl.DataFrame(columns).with_columns(case_index=pl.int_range(first, self._rows_before))

@@ -5,21 +5,21 @@ import shutil
 import uuid
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
 
 from evalmill.schemas.collections import CollectionRecord
 from evalmill.schemas.tables import CASES, REJECTS, dtypes
-from evalmill.tasks.store.cases import Case, CaseNumbering, Reject
+from evalmill.tasks.store.cases import Case, CaseTable, Reject
 from evalmill.tasks.store.collections import StoredCollection, case_part, open_collection
 from evalmill.tasks.store.files import digest, write_record
-from evalmill.tasks.store.parts import SHARD_BYTES, SHARD_ROWS, write_part
+from evalmill.tasks.store.parts import SHARD_BYTES, SHARD_ROWS, write_parquet, write_part
 from evalmill.tasks.store.workspace import Workspace
 
 __all__ = ["Case", "CollectionWriter", "Reject"]
 
+_SHARDS_AT_ONCE = 20
 _REMARKS = {"reasons", "notes"}
 """They do not tell one version from another."""
 
@@ -32,12 +32,12 @@ class CollectionWriter:
         self.rejects: list[Reject] = []
         self._workspace = workspace
         self._folder = workspace.staging / uuid.uuid4().hex
-        self._shard: list[Case] = []
-        self._shard_size = 0
+        self._table = CaseTable()
+        self._frames: list[pl.DataFrame] = []
+        self._frames_size = 0
         self._part_rows: list[int] = []
         self._content = hashlib.sha256()
-        self._numbering = CaseNumbering()
-        # One shard is validated and written while the next is read.
+        # Shards are validated and written while the next are read.
         self._pool = ThreadPoolExecutor(1)
         self._writing: Future[None] | None = None
 
@@ -51,11 +51,13 @@ class CollectionWriter:
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def add(self, case: Case) -> None:
-        self._shard.append(case)
+        table = self._table
+        table.add(case)
         self.rows += 1
-        self._shard_size += case.size()
-        if len(self._shard) >= SHARD_ROWS or self._shard_size >= SHARD_BYTES:
-            self._write_shard()
+        if table.rows >= SHARD_ROWS or table.size >= SHARD_BYTES:
+            self._end_shard()
+            if self._frames_size >= SHARD_BYTES or len(self._frames) >= _SHARDS_AT_ONCE:
+                self._write_frames()
 
     def add_image(self, data: bytes) -> str:
         """Keep an image, and return the digest by which messages refer to it."""
@@ -67,7 +69,8 @@ class CollectionWriter:
         self, name: str, *, source: str, source_digest: str, **described: Any
     ) -> StoredCollection:
         """Store the version. `described` holds the other fields of its record."""
-        self._write_shard()
+        self._end_shard()
+        self._write_frames()
         self._finish_writing()
         rejects = pl.DataFrame(self.rejects, schema=dtypes(REJECTS))
         write_part(rejects, REJECTS, self._folder / "rejects.parquet")
@@ -89,18 +92,23 @@ class CollectionWriter:
         self._move_into_place(record)
         return open_collection(self._workspace, name, record.digest)
 
-    def _write_shard(self) -> None:
-        if not self._shard:
-            return
-        frame = self._numbering.frame(self._shard)
-        path = case_part(self._folder, len(self._part_rows))
-        self._part_rows.append(frame.height)
-        self._shard, self._shard_size = [], 0
-        self._finish_writing()
-        self._writing = self._pool.submit(self._store_part, frame, path)
+    def _end_shard(self) -> None:
+        if self._table.rows:
+            self._frames_size += self._table.size
+            self._frames.append(self._table.take_shard())
 
-    def _store_part(self, frame: pl.DataFrame, path: Path) -> None:
-        write_part(frame, CASES, path)
+    def _write_frames(self) -> None:
+        self._finish_writing()
+        if self._frames:
+            self._writing = self._pool.submit(self._store, self._frames, len(self._part_rows))
+            self._part_rows += [frame.height for frame in self._frames]
+            self._frames, self._frames_size = [], 0
+
+    def _store(self, frames: list[pl.DataFrame], first_number: int) -> None:
+        # Several small shards are checked at once, since pandera's cost is mostly per call.
+        frame = CASES.validate(pl.concat(frames).select(*CASES.columns))
+        for number, part in enumerate(frames, first_number):
+            write_parquet(part.select(*CASES.columns), case_part(self._folder, number))
         described = pl.concat_str(
             "case_digest", "case_id", "cluster_id", "checks", "metadata",
             separator="\0", ignore_nulls=True,

@@ -41,6 +41,8 @@ class Mapping:
     """Field to key, and `target_form` where the target is not plain text."""
     reasons: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    plain_keys: set[str] = field(default_factory=set)
+    """The keys that the rows have at their top."""
     instruction_stands_in: bool = False
     """Whether a row with no prompt has its instruction for one."""
 
@@ -58,6 +60,7 @@ class Findings:
         self._given = given.model_dump(exclude_none=True, exclude={"target_form"})
         self._taken: set[Column] = set()
         keys = {key for row in rows for key in row}
+        self.mapping.plain_keys = keys
         self.recorded = [c for key in recorded for c in self.at(same_key(key, keys) or key)]
         self._taken.update(self.recorded)
         for name, key in self._given.items():

@@ -11,7 +11,7 @@ import orjson
 
 from evalmill.schemas.errors import InputError
 from evalmill.tasks.ingest.formats import rows
-from evalmill.tasks.ingest.formats.nested import as_record, rows_in_document, unnested
+from evalmill.tasks.ingest.formats.nested import as_record, records_in_document, unnested
 from evalmill.tasks.ingest.formats.rows import TOO_DEEP, Reading, Row, open_text, read_start
 from evalmill.tasks.store.cases import Reject
 
@@ -47,7 +47,8 @@ def read_json(path: Path, reading: Reading) -> Iterator[Row | Reject]:
             found = (_row(path, *value) for value in chain((first, second), values))
             yield from unnested(found, reading)
         elif first:
-            yield from rows_in_document(str(path), first[1], reading)
+            for number, record in enumerate(records_in_document(str(path), first[1], reading), 1):
+                yield _row(path, number, record)
 
 
 def read_document(path: Path) -> Any:
@@ -64,16 +65,16 @@ def json_lines(path: Path, file: TextIO) -> Iterator[Row | Reject]:
             raise rows.too_long(path, number + len(lines), rows.MAX_ROW_CHARACTERS)
         # orjson is several times faster, but would round a very long whole number.
         has_long_number = b"0" * 19 in block.encode().translate(_DIGITS_AS_ZEROS)
-        parse = _DECODER.decode if has_long_number else orjson.loads
         for line in lines:
             number += 1
             try:
-                values = parse(line)
-            except (ValueError, RecursionError):
-                if line.strip():
-                    yield _doubtful_line(path, number, line)
-                continue
-            yield (name, number, values) if type(values) is dict else _row(path, number, values)
+                values = None if has_long_number else orjson.loads(line)
+            except orjson.JSONDecodeError:
+                values = None
+            if type(values) is dict:
+                yield (name, number, values)
+            elif line.strip():
+                yield _doubtful_line(path, number, line)
 
 
 def _doubtful_line(path: Path, number: int, line: str) -> Row | Reject:
@@ -89,6 +90,12 @@ def _doubtful_line(path: Path, number: int, line: str) -> Row | Reject:
 def _row(path: Path, line: int, value: Any) -> Row | Reject:
     if (record := as_record(value)) is None:
         return Reject(str(path), line, "not a JSON object", json.dumps(value))
+    try:
+        orjson.dumps(record)
+    except orjson.JSONEncodeError as error:
+        if "ecursion" in str(error):
+            return Reject(str(path), line, TOO_DEEP, "")
+        return Reject(str(path), line, "its text has half a surrogate pair", json.dumps(value))
     return (str(path), line, record)
 
 

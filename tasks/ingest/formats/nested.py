@@ -52,17 +52,15 @@ def unnested(rows: Iterator[Row | Reject], reading: Reading) -> Iterator[Row | R
     return _rows_at(chain(head, rows), path) if path else chain(head, rows)
 
 
-def rows_in_document(file: str, document: Any, reading: Reading) -> Iterator[Row | Reject]:
-    """The records of one JSON value. Each has its number where others have a line."""
+def records_in_document(file: str, document: Any, reading: Reading) -> Iterator[Record]:
     path = reading.records
     if not path and isinstance(document, dict):
         path = _only(_paths([document], alone=True), file, reading)
     records = _records_at(document, path) if path else _records_in(document, {}, is_top=True)
-    number = 0
-    for number, record in enumerate(records, 1):
-        yield (file, number, record)
-    if path and not number:
-        raise InputError(f"{file} has no records at {path!r}.")
+    first = next(records, None)
+    if first is None:
+        raise InputError(f"{file} has no records{f' at {path!r}' if path else ''}.")
+    return chain([first], records)
 
 
 def _only(paths: list[str], file: str, reading: Reading) -> str | None:
