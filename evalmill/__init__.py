@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from evalmill.api.collections import Collection as Collection
+    from evalmill.api.collections import collection as collection
     from evalmill.api.collections import collections as collections
     from evalmill.api.collections import ingest as ingest
-    from evalmill.api.collections import init as init
+    from evalmill.api.collections import remove_collection as remove_collection
     from evalmill.api.exporting import export as export
     from evalmill.api.reading import evaluators as evaluators
     from evalmill.api.reading import runs as runs
@@ -18,15 +19,18 @@ if TYPE_CHECKING:
     from evalmill.api.running import rescore as rescore
     from evalmill.api.running import run as run
     from evalmill.api.serving import serve as serve
+    from evalmill.api.starting import init as init
     from evalmill.schemas.errors import EvalmillError as EvalmillError
     from evalmill.schemas.errors import InputError as InputError
 
 # Each is imported on first use, so that `import evalmill` and `evalmill --help` are instant.
 _HOMES = {
     "Collection": "api.collections",
+    "collection": "api.collections",
     "collections": "api.collections",
     "ingest": "api.collections",
-    "init": "api.collections",
+    "remove_collection": "api.collections",
+    "init": "api.starting",
     "export": "api.exporting",
     "evaluators": "api.reading",
     "runs": "api.reading",

@@ -3,23 +3,26 @@
 from evalmill.flows.scheduler import Scheduler
 from evalmill.schemas.collections import CollectionSpec, CollectionUse
 from evalmill.schemas.suite import Suite
-from evalmill.tasks.ingest.ingestion import source_digest
+from evalmill.tasks.ingest.ingestion import recorded_keys, source_digest
+from evalmill.tasks.ingest.suggestions import usable_evaluators
 from evalmill.tasks.ingest.tasks import IngestJob, ingest
 from evalmill.tasks.store.collections import StoredCollection, make_current, open_collection
 from evalmill.tasks.store.workspace import Workspace
 
 
-def collect(scheduler: Scheduler, workspace: Workspace, spec: CollectionSpec) -> StoredCollection:
-    if spec.path is None:
+def collect(
+    scheduler: Scheduler, workspace: Workspace, spec: CollectionSpec, recorded: tuple[str, ...] = ()
+) -> StoredCollection:
+    if spec.path is None and spec.benchmark is None:
         return open_collection(workspace, spec.label)
-    job = IngestJob(workspace, spec, source_digest(spec))
+    job = IngestJob(workspace, spec, source_digest(spec), recorded)
     return scheduler.call(ingest, f"ingest {spec.label}", job)
 
 
 def collect_all(scheduler: Scheduler, workspace: Workspace, suite: Suite) -> list[CollectionUse]:
     uses = []
     for spec in suite.collections:
-        stored = collect(scheduler, workspace, spec)
+        stored = collect(scheduler, workspace, spec, recorded_keys(suite))
         make_current(stored, chosen=False)
         uses.append(use_of(stored, spec, suite))
     return uses
@@ -27,11 +30,16 @@ def collect_all(scheduler: Scheduler, workspace: Workspace, suite: Suite) -> lis
 
 def use_of(stored: StoredCollection, spec: CollectionSpec, suite: Suite) -> CollectionUse:
     """The entry's settings win over the suite's, and those over what was stored with the cases."""
-    choices = (spec.evaluators, suite.evaluators, stored.record.evaluators)
+    record = stored.record
+    suggested = usable_evaluators(record, has_judge=getattr(suite, "judge", None) is not None)
+    choices = (spec.evaluators, suite.evaluators, suggested)
+    # A security collection's `method` stays beside the groups that the entry names.
+    named = {group.name for group in spec.groups}
+    method = [g for g in record.groups if g.name == "method" and g.name not in named]
     return CollectionUse(
-        name=stored.record.name,
-        digest=stored.record.digest,
-        groups=spec.groups or stored.record.groups,
+        name=record.name,
+        digest=record.digest,
+        groups=[*spec.groups, *method] if spec.groups else record.groups,
         evaluators=next(choice for choice in choices if choice is not None),
         instruction=spec.instruction,
     )

@@ -15,7 +15,7 @@ COMMANDS = {
     "ingest": "Store a file of tests as a collection.",
     "show": "Show a run's summary, or its cases.",
     "runs": "List the runs.",
-    "collections": "List the stored collections.",
+    "collections": "List the stored collections, or show or remove one.",
     "evaluators": "List the evaluators.",
     "export": "Write a run or a collection as JSONL, CSV or Parquet.",
     "serve": "Keep Prefect's server and UI running.",

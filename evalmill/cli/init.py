@@ -1,16 +1,41 @@
+import shlex
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 import evalmill
-from evalmill.cli.options import JsonOption, WorkspaceOption
+from evalmill.cli import options
 from evalmill.cli.output import print_json, print_text
 
 
 def command(
-    folder: Path = Path(), /, *, workspace: WorkspaceOption = None, json: JsonOption = False
+    folder: Path = Path(),
+    /,
+    *,
+    source: Annotated[str | None, Parameter(name="--from")] = None,
+    map: options.MapOption = None,
+    records: options.RecordsOption = None,
+    skip_invalid: options.SkipInvalidOption = False,
+    encoding: options.EncodingOption = "utf-8",
+    workspace: options.WorkspaceOption = None,
+    json: options.JsonOption = False,
 ) -> None:
-    """Write a starter suite that runs as it is."""
-    path = evalmill.init(folder)
+    """Write a starter suite that runs as it is.
+
+    Args:
+        folder: Where to write it.
+        source: Write it for this file of tests, or this benchmark.
+    """
+    path = evalmill.init(
+        folder,
+        source=source,
+        map=options.parse_map(map),
+        records=records,
+        skip_invalid=skip_invalid,
+        encoding=encoding,
+    )
     if json:
         print_json({"path": path.resolve()})
     else:
-        print_text(f"Wrote {path}. Run it with: evalmill run {path}")
+        print_text(f"Wrote {path}. Run it with: evalmill run {shlex.quote(str(path))}")

@@ -14,6 +14,11 @@ JsonOption = Annotated[bool, Parameter(help="Print one JSON value and nothing el
 MapOption = Annotated[
     list[str] | None, Parameter(help="FIELD=KEY: which key of the file holds a field. Repeatable.")
 ]
+RecordsOption = Annotated[
+    str | None, Parameter(help="Where the cases are: a JMESPath in nested JSON, or a sheet's name.")
+]
+SkipInvalidOption = Annotated[bool, Parameter(help="Keep the good rows, and set the bad aside.")]
+EncodingOption = Annotated[str, Parameter(help="The file's encoding, such as cp1252 or utf-16.")]
 EvaluatorOption = Annotated[
     list[str] | None,
     Parameter(

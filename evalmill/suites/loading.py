@@ -9,6 +9,7 @@ from dotenv import load_dotenv
 from evalmill.schemas.errors import InputError
 from evalmill.schemas.suite import Suite
 from evalmill.tasks.evaluate.registry import check_evaluator
+from evalmill.tasks.ingest.benchmarks.registry import BENCHMARKS
 from evalmill.tasks.models.targets import PROVIDERS, check_model
 from evalmill.tasks.store.collections import collection_names
 from evalmill.tasks.store.settings_files import check_settings, read_settings
@@ -85,9 +86,18 @@ def _suite_for_tests(
     if not given.get("models"):
         raise InputError(f"Name a model to test on {source}, such as --model openai:some-model.")
     is_stored = not Path(source).exists() and str(source) in collection_names(workspace)
-    entry = {"name": str(source)} if is_stored else {"path": source, "map": dict(mapping or {})}
+    entry: dict[str, Any] = {"name": str(source)} if is_stored else source_entry(source)
+    entry["map"] = dict(mapping or {})
     suite = check_settings({"collections": [entry], **given}, Suite, CHECKS)
     return suite.model_copy(update={"name": suite.collections[0].label})
+
+
+def source_entry(source: PathLike) -> dict[str, Any]:
+    """A name such as bigbench/tense is a benchmark, unless there is such a file or folder."""
+    family = str(source).partition("/")[0]
+    is_benchmark = family in BENCHMARKS.names() and not Path(source).exists()
+    is_mistyped_file = Path(family).is_dir() and Path(source).suffix[1:].isalpha()
+    return {"benchmark": str(source)} if is_benchmark and not is_mistyped_file else {"path": source}
 
 
 def _served_at(base_url: str, models: Entry | Sequence[Entry]) -> Any:

@@ -56,7 +56,7 @@ class CaseMaker:
         used_up = {name: path for name, path in keys.items() if name != "cluster"}
         if self._form == "final":
             del used_up["target"]
-        self._used_up = tuple({*used_up.values(), *self._choice_keys})
+        self._used_up = (*self._choice_keys, *(k for p in used_up.values() for k in _either(p)))
 
     def __call__(self, row: Values, file: str) -> Case:
         others = row.copy()
@@ -173,6 +173,12 @@ class CaseMaker:
         if self._form == "letter" and any(len(text) == 1 for text in texts):
             raise BadRowError(f"the choices, {self._keys['choices']!r}, are missing")
         return texts
+
+
+def _either(path: str) -> list[str]:
+    """The keys of `a || b`."""
+    sides = [plain_keys(side) for side in path.split(" || ")]
+    return [keys[0] for keys in sides] if all(len(keys) == 1 for keys in sides) else [path]
 
 
 def _texts(value: Any) -> list[str]:

@@ -1,25 +1,32 @@
 """Streaming a source into a stored collection, or only looking at what that would give."""
 
 import hashlib
+import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any
+
+import polars as pl
 
 from evalmill.schemas.collections import CollectionRecord, CollectionSpec
 from evalmill.schemas.errors import InputError
+from evalmill.schemas.suite import Suite
 from evalmill.tasks.ingest.benchmarks.catalog import BenchmarkCases
 from evalmill.tasks.ingest.conversations import ImageKeeper
 from evalmill.tasks.ingest.file_cases import FileCases
 from evalmill.tasks.ingest.sources import files_digest, source_files
 from evalmill.tasks.ingest.suggestions import suggest_evaluators
 from evalmill.tasks.progress import meter
-from evalmill.tasks.store.cases import Case, Reject
+from evalmill.tasks.store.cases import Case, CaseTable, Reject
 from evalmill.tasks.store.collections import StoredCollection
 from evalmill.tasks.store.files import digest as digest_of
 from evalmill.tasks.store.workspace import Workspace
 
 CASES_SHOWN = 3
+FIRST_LOOK = 2000
+"""The rows that a quick preview checks."""
 _REJECTS_SHOWN = 10
 _FIRST_TARGETS = 1000
 _STRIDE = 499
@@ -42,6 +49,16 @@ class Preview:
     record: CollectionRecord
     cases: list[Case]
     rejects: list[Reject]
+
+    def table(self) -> pl.DataFrame:
+        table = CaseTable()
+        for case in self.cases:
+            table.add(case)
+        return table.take_shard()
+
+
+def recorded_keys(suite: Suite) -> tuple[str, ...]:
+    return tuple(sorted({model.model for model in suite.models if model.provider == "recorded"}))
 
 
 def source_digest(spec: CollectionSpec) -> str:
@@ -70,9 +87,11 @@ def ingest_source(
             )
 
 
-def preview_source(spec: CollectionSpec, recorded: Collection[str] = ()) -> Preview:
-    """Read and check every row, and store nothing. Bad rows are counted, not raised."""
-    source = _Source(spec, recorded)
+def preview_source(
+    spec: CollectionSpec, recorded: Collection[str] = (), limit: int | None = None
+) -> Preview:
+    """Check every row, or the first `limit`, and store nothing. Bad rows are only counted."""
+    source = _Source(spec, recorded, limit)
     tally = None
     while tally is None or source.must_be_read_again():
         tally = source.read(lambda case: None, lambda data: hashlib.sha256(data).hexdigest())
@@ -105,7 +124,10 @@ def require_valid(spec: CollectionSpec, rows: int, rejected: int, rejects: list[
 class _Source:
     """A user's files or a benchmark."""
 
-    def __init__(self, spec: CollectionSpec, recorded: Collection[str]) -> None:
+    def __init__(
+        self, spec: CollectionSpec, recorded: Collection[str], limit: int | None = None
+    ) -> None:
+        self._limit = limit
         self.name = str(spec.path or spec.benchmark)
         self._spec = spec
         self._cases = FileCases(spec, recorded) if spec.path else BenchmarkCases(spec)
@@ -114,7 +136,7 @@ class _Source:
         tally, rows = _Tally(), 0
         progress = meter(f"read {self._spec.label}")
         sample = tally.with_targets
-        for case in self._read(keep_image):
+        for case in islice(self._read(keep_image), self._limit):
             if isinstance(case, Reject):
                 tally.rejected += 1
                 if self._spec.skip_invalid or tally.rejected <= _REJECTS_SHOWN:
@@ -170,7 +192,8 @@ class _Source:
 
 def _only_targets(case: Case) -> Case:
     ends = [text if len(text) < 500 else text[:400] + text[-100:] for text in case.targets[:2]]
-    return Case("", ends, choices=["-"] if case.choices else None)
+    is_lettered = re.fullmatch(r"\(?[A-Z]\)?", ends[0]) and re.search(r"\n\(?B[.):] ", case.prompt)
+    return Case("", ends, choices=["-"] if case.choices or is_lettered else None)
 
 
 def _why(kind: str) -> str:

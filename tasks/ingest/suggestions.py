@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from importlib.util import find_spec
 from statistics import median
 from typing import NamedTuple
 
+from evalmill.schemas.collections import CollectionRecord
 from evalmill.schemas.evaluators import EvaluatorSpec
 from evalmill.tasks.ingest.detection.columns import share
 from evalmill.tasks.ingest.names import among, words
@@ -25,8 +27,8 @@ _BY_KIND = {
     "choices": (("choice",), ()),
     "numbers": (("numeric",), ()),
     "labels": (("label",), ()),
-    "short answers": (("contains", "exact_match", "token_f1"), ("answer_match",)),
-    "long answers": (("token_f1", "rouge"), ("similarity", "matches_ground_truth")),
+    "short answers": (("contains", "exact_match", "token_f1"), ()),
+    "long answers": (("token_f1",), ("similarity", "matches_ground_truth")),
 }
 
 NO_INSULTS = {
@@ -59,6 +61,16 @@ def suggest_evaluators(
     if kind == "none" and "toxicity" in categories:
         evaluators.append(EvaluatorSpec.model_validate(NO_INSULTS))
     return Suggestion(kind, evaluators, specs(*optional))
+
+
+def needs(optional: EvaluatorSpec) -> str:
+    return "local" if optional.type in ("similarity", "answer_match") else "judge"
+
+
+def usable_evaluators(record: CollectionRecord, *, has_judge: bool) -> list[EvaluatorSpec]:
+    """What scores a collection when a run names no evaluators."""
+    present = {"judge": has_judge, "local": find_spec("sentence_transformers") is not None}
+    return [*record.evaluators, *(one for one in record.optional_evaluators if present[needs(one)])]
 
 
 def specs(*types: str) -> list[EvaluatorSpec]:

@@ -1,5 +1,6 @@
 """Stored collections: finding a version and reading its cases."""
 
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,3 +70,23 @@ def make_current(collection: StoredCollection, *, chosen: bool) -> None:
     pointer = collection.path.parent / "current.json"
     if chosen or not pointer.exists() or not read_record(pointer, CurrentVersion).chosen:
         write_record(pointer, CurrentVersion(digest=collection.record.digest, chosen=chosen))
+
+
+def versions_of(workspace: Workspace, name: str) -> list[CollectionRecord]:
+    """Newest first."""
+    paths = (workspace.collections / name).glob("*/collection.json")
+    records = [read_record(path, CollectionRecord) for path in paths]
+    return sorted(records, key=lambda record: record.created_at, reverse=True)
+
+
+def remove_versions(workspace: Workspace, name: str, in_use: set[str]) -> list[str]:
+    """Free the name, and delete the versions that are not in use. Returns those that stay."""
+    if name not in (names := collection_names(workspace)):
+        raise InputError(f"No collection {name!r} in {workspace.root}. {suggest(name, names)}")
+    folder = workspace.collections / name
+    (folder / "current.json").unlink()
+    kept = sorted(path.name for path in folder.iterdir() if path.name in in_use)
+    unused = [path for path in folder.iterdir() if path.is_dir() and path.name not in in_use]
+    for path in unused if kept else [folder]:
+        shutil.rmtree(path)
+    return kept

@@ -41,7 +41,9 @@ def test_a_prompt_follows_its_history(tmp_path):
     assert [m["content"] for m in json.loads(case.messages)] == ["Hi", "Hello", "And now?"]
 
 
-@pytest.mark.parametrize("place", ["dot.png", "data:image/png;base64," + base64.b64encode(PNG).decode()])
+@pytest.mark.parametrize(
+    "place", ["dot.png", "data:image/png;base64," + base64.b64encode(PNG).decode()]
+)
 def test_an_image_is_kept_by_its_digest(tmp_path, place):
     (tmp_path / "dot.png").write_bytes(PNG)
     parts = [{"type": "text", "text": "What?"}, {"type": "image_url", "image_url": {"url": place}}]

@@ -6,14 +6,18 @@ import openpyxl
 import polars as pl
 import pytest
 from file_shapes import CHOICES, OTHERS
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from ingesting import cases_of, preview, question, store, word, write_rows
 
 from evalmill.schemas.errors import InputError
 
-SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=12)
-AWKWARD = st.sampled_from(['"', ",", ";", "\t", "\r", "\n", "\0", "\ufeff", "\u2028", "\\", "{{x}}"])
+SEEDED = settings(
+    derandomize=True, database=None, deadline=None, max_examples=12, phases=[Phase.generate]
+)
+AWKWARD = st.sampled_from(
+    ['"', ",", ";", "\t", "\r", "\n", "\0", "\ufeff", "\u2028", "\\", "{{x}}"]
+)
 TEXTS = st.lists(st.text(max_size=8) | AWKWARD, min_size=1, max_size=6).map("".join)
 ROWS = st.lists(
     st.fixed_dictionaries(
@@ -40,7 +44,9 @@ def intact_file(folder, name):
     rows = [{"id": str(i), "question": question(i), "answer": word(i)} for i in range(8)]
     path = folder / name
     if name.endswith(".gz"):
-        path.write_bytes(gzip.compress(write_rows(path.with_suffix(""), rows).read_bytes(), mtime=0))
+        path.write_bytes(
+            gzip.compress(write_rows(path.with_suffix(""), rows).read_bytes(), mtime=0)
+        )
     elif name.endswith(".parquet"):
         pl.DataFrame(rows).write_parquet(path)
     elif name.endswith(".xlsx"):
@@ -62,7 +68,8 @@ def damaged(data, generator):
 
 
 @pytest.mark.parametrize(
-    "name", ["a.jsonl", "a.json", "nested.json", "a.csv", "a.tsv", "a.csv.gz", "a.parquet", "a.xlsx"]
+    "name",
+    ["a.jsonl", "a.json", "nested.json", "a.csv", "a.tsv", "a.csv.gz", "a.parquet", "a.xlsx"],
 )
 def test_a_damaged_file_is_stored_whole_or_refused(tmp_path, name):
     path = intact_file(tmp_path, name)
@@ -97,7 +104,9 @@ def test_no_odd_value_in_any_shape_gives_a_traceback(tmp_path):
     generator, mapped = random.Random(0), 0
     for _, shape, _ in (CHOICES + OTHERS) * 2:
         try:
-            mapped += bool(preview(write_rows(tmp_path / "a.jsonl", with_odd_values(shape, generator))))
+            mapped += bool(
+                preview(write_rows(tmp_path / "a.jsonl", with_odd_values(shape, generator)))
+            )
         except InputError as error:
             assert str(error)
     assert mapped > 100

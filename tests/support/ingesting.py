@@ -42,8 +42,9 @@ def write_rows(path, rows):
     if path.suffix in (".csv", ".tsv"):
         with path.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file, delimiter="," if path.suffix == ".csv" else "\t")
-            is_named = isinstance(rows[0], dict)
-            writer.writerows([rows[0], *(row.values() for row in rows)] if is_named else rows)
+            if isinstance(keys := rows[0], dict):
+                rows = [keys, *([row[key] for key in keys] for row in rows)]
+            writer.writerows(rows)
     elif path.suffix == ".jsonl":
         path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
     else:

@@ -8,26 +8,12 @@ from typing import Any
 from evalmill.schemas.collections import CollectionSpec, GroupSpec, Origin
 from evalmill.schemas.errors import InputError
 from evalmill.schemas.evaluators import EvaluatorSpec
-from evalmill.tasks.ingest.benchmarks.base import Loader
 from evalmill.tasks.ingest.benchmarks.files import Files
+from evalmill.tasks.ingest.benchmarks.registry import BENCHMARKS
 from evalmill.tasks.ingest.sources import reading_errors
 from evalmill.tasks.ingest.suggestions import specs
-from evalmill.tasks.registry import Registry
 from evalmill.tasks.store.cases import Case
 from evalmill.tasks.store.files import file_digest
-
-_HERE = "evalmill.tasks.ingest.benchmarks"
-
-BENCHMARKS: Registry[Loader] = Registry(
-    "benchmark",
-    "evalmill.benchmarks",
-    {
-        "natural-questions": f"{_HERE}.natural_questions:load",
-        "bigbench": f"{_HERE}.bigbench:load",
-        "decodingtrust": f"{_HERE}.decodingtrust:load",
-        "starter": f"{_HERE}.starter:load",
-    },
-)
 
 
 class BenchmarkCases:

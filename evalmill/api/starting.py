@@ -1,0 +1,82 @@
+"""The verb that writes a first suite."""
+
+import io
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from evalmill.api.collections import collection_spec, look_at, require_good_rows
+from evalmill.schemas.errors import InputError
+from evalmill.tasks.ingest.suggestions import usable_evaluators
+from evalmill.tasks.store.workspace import PathLike
+
+_STARTER = Path(__file__).parents[1] / "suites" / "starter"
+_MODELS = """\
+models:
+  # Downloaded on first use (270 MB), and needs the `local` extra.
+  - local:HuggingFaceTB/SmolLM2-135M-Instruct
+  # - openai:some-model          # takes its key from OPENAI_API_KEY
+"""
+
+
+def init(
+    folder: PathLike = ".",
+    *,
+    source: PathLike | None = None,
+    map: Mapping[str, str | Sequence[str]] | None = None,
+    records: str | None = None,
+    skip_invalid: bool = False,
+    encoding: str = "utf-8",
+) -> Path:
+    """Write a suite that runs as it is, and return its path.
+
+    It is for the file or benchmark `source`, or else for a few questions written beside it.
+    """
+    target = Path(folder).expanduser()
+    reading = {"records": records, "skip_invalid": skip_invalid, "encoding": encoding}
+    if source is not None:
+        files = {"suite.yaml": _suite_for(source, target, map=dict(map or {}), **reading).encode()}
+    elif map or records:
+        raise InputError("--map and --records say how to read a file, so they go with --from.")
+    else:
+        files = {file.name: file.read_bytes() for file in sorted(_STARTER.glob("*.*"))}
+    if taken := [target / name for name in files if (target / name).exists()]:
+        raise InputError(f"{taken[0]} exists already. Name another folder.")
+    try:
+        target.mkdir(parents=True, exist_ok=True)
+        for name, data in files.items():
+            (target / name).write_bytes(data)
+    except OSError as error:
+        raise InputError(f"Cannot write in {target}: {error.strerror}.") from None
+    return target / "suite.yaml"
+
+
+def _suite_for(source: PathLike, folder: Path, **reading: Any) -> str:
+    spec = collection_spec(source, **reading)
+    found = look_at(spec)
+    require_good_rows(spec, found)
+    entry = spec.model_dump(mode="json", exclude_defaults=True)
+    if spec.path:
+        is_same_drive = spec.path.drive == folder.resolve().drive
+        path = os.path.relpath(spec.path, folder.resolve()) if is_same_drive else spec.path
+        entry["path"] = Path(path).as_posix()
+        entry["map"] = entry.get("map", {}) | found.mapping
+    evaluators = [
+        one.model_dump(exclude_none=True) if one.options or one.name else one.type
+        for one in usable_evaluators(found.record, has_judge=False)
+    ]
+    notes = "".join(f"# {ascii(note)[1:-1]}\n" for note in found.record.notes)
+    start = _yaml({"name": spec.label, "collections": [entry]})
+    end = _yaml({"evaluators": evaluators}) if evaluators else ""
+    return f"{notes}{start}{_MODELS}{end}"
+
+
+def _yaml(value: Any) -> str:
+    yaml, text = YAML(), io.StringIO()
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.width = 10_000
+    yaml.dump(value, text)
+    return text.getvalue()
