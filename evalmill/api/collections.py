@@ -7,11 +7,12 @@ from typing import Any, get_args
 
 import polars as pl
 
-from evalmill.api.progress import showing_progress
+from evalmill.api.progress import say, showing_progress
 from evalmill.schemas.collections import Category, CollectionRecord, CollectionSpec
 from evalmill.schemas.errors import InputError, suggest
-from evalmill.suites.loading import CHECKS, Entry, source_entry
-from evalmill.tasks.ingest.ingestion import FIRST_LOOK, preview_source, require_valid
+from evalmill.schemas.suite import Suite
+from evalmill.suites.loading import CHECKS, Entry, source_entry, suite_file
+from evalmill.tasks.ingest.ingestion import FIRST_LOOK, preview_source, recorded_keys, require_valid
 from evalmill.tasks.store.cases import Reject
 from evalmill.tasks.store.collections import (
     StoredCollection,
@@ -130,6 +131,16 @@ def collection_spec(
     return check_settings(entry, CollectionSpec, CHECKS)
 
 
+def suite_for_file(source: PathLike, **settings: Any) -> dict[str, Any]:
+    if suite_file(source):
+        raise InputError(
+            "--records, --skip-invalid and --encoding go with a file of tests. In a suite, they "
+            "are keys of the collection."
+        )
+    spec = collection_spec(source, **settings)
+    return {"name": spec.label, "collections": [spec.model_dump(exclude_defaults=True)]}
+
+
 def look_at(spec: CollectionSpec, *, limit: int | None = None, progress: bool = True) -> Collection:
     """What storing would give, judged by all the rows or by the first `limit`."""
     with showing_progress(progress):
@@ -157,7 +168,15 @@ def store(spec: CollectionSpec, place: Workspace, *, progress: bool = True) -> C
 
         settings = spec.model_dump(mode="json", exclude_defaults=True)
         state = launch(ingest_flow, workspace=str(place.root), name=spec.label, collection=settings)
-    return _stored(state.result(_sync=True))
+    return _stored(state.result(_sync=True))  # type: ignore[call-overload]
+
+
+def say_mapping(suite: Suite) -> None:
+    """Before a run on a bare file, so that a wrong guess is seen before any answer is bought."""
+    for spec in suite.collections:
+        if spec.path and (record := preview_source(spec, recorded_keys(suite), 100).record).rows:
+            pairs = ", ".join(f"{field}={key}" for field, key in record.mapping.items())
+            say(" ".join([f"{record.name}: {pairs}.", *record.notes]))
 
 
 def first_cases(found: Collection, count: int) -> list[dict[str, Any]]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from evalmill.api.collections import say_mapping
 from evalmill.api.preparing import new_run, recall_secrets, reopen, run_of_source, unfinished_twin
 from evalmill.api.progress import say, showing_progress
 from evalmill.api.results import DryRun, Run, stored_run
@@ -67,6 +68,8 @@ def run(
             say(f"Run {earlier.id} continues with the settings that it began with.")
         return carry_out(reopen(earlier, budget_usd), progress)
     stored = run_of_source(suite, Workspace.at(workspace), budget_usd=budget_usd, **arguments)
+    if progress and stored.record.suite_path is None:
+        say_mapping(stored.record.suite)
     if twin := unfinished_twin(stored):
         say(f"This asks afresh. To continue the unfinished run instead: {twin.resume_command}")
     return carry_out(stored, progress)

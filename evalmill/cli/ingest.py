@@ -66,7 +66,7 @@ def command(
         "local_copy": local_copy,
     }
     spec = api.collection_spec(source, **settings)
-    asks = not (yes or json or dry_run) and sys.stdin.isatty() and sys.stdout.isatty()
+    asks = not (yes or json or dry_run) and _is_at_a_terminal()
     if asks:
         if (confirmed := _confirm(source, settings)) is None:
             print_text("Nothing was stored.")
@@ -85,6 +85,10 @@ def command(
     else:
         print_text(f"\nStored {found.rows:,} cases as {found.name}; {bad}.", "bold")
         print_text(f"Run them with: evalmill run {found.name} --model PROVIDER:MODEL")
+
+
+def _is_at_a_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
 
 
 def _confirm(source: str, settings: dict[str, Any]) -> "CollectionSpec | None":

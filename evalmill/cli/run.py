@@ -8,10 +8,13 @@ from cyclopts import Parameter
 
 import evalmill
 from evalmill.cli.options import (
+    EncodingOption,
     EvaluatorOption,
     JsonOption,
     JudgeOption,
     MapOption,
+    RecordsOption,
+    SkipInvalidOption,
     WorkspaceOption,
     parse_entries,
     parse_map,
@@ -33,6 +36,9 @@ def command(
     evaluator: EvaluatorOption = None,
     judge: JudgeOption = None,
     map: MapOption = None,
+    records: RecordsOption = None,
+    skip_invalid: SkipInvalidOption = False,
+    encoding: EncodingOption = "utf-8",
     base_url: str | None = None,
     limit: int | None = None,
     sample: int | None = None,
@@ -47,7 +53,7 @@ def command(
     """Ask models, score their answers and aggregate the scores.
 
     Args:
-        suite: A YAML suite or, with --model, a file of tests or a stored collection.
+        suite: A YAML suite or, with --model, a file of tests, a benchmark or a stored collection.
         model: One or more PROVIDER:MODEL, or a model's settings as YAML.
         base_url: The address of the server for --model and --judge.
         limit: Take the first N cases of each collection.
@@ -70,12 +76,18 @@ def command(
         "budget_usd": budget_usd,
         "workspace": workspace,
     }
+    source: Any = suite
+    if suite and (records or skip_invalid or encoding != "utf-8"):
+        from evalmill.api.collections import suite_for_file
+
+        reading = {"records": records, "skip_invalid": skip_invalid, "encoding": encoding}
+        source = suite_for_file(suite, map=arguments.pop("map"), **reading)
     if not (dry_run or probe):
-        return finish(lambda: evalmill.run(suite, resume=resume, **arguments), json)
+        return finish(lambda: evalmill.run(source, resume=resume, **arguments), json)
     if suite is None or resume:
         raise InputError("--dry-run takes a suite or a file of tests, and no --resume.")
     with redirect_stdout(sys.stderr):
-        result = evalmill.dry_run(suite, probe=probe, **arguments)
+        result = evalmill.dry_run(source, probe=probe, **arguments)
     return _print_dry_run(result, json)
 
 

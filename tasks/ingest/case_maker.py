@@ -151,7 +151,7 @@ class CaseMaker:
         if choices is None:
             raise BadRowError(f"{self._keys['choices']!r} does not hold two or more choices")
         right = choices.right if self._keys.get("target") == self._keys["choices"] else []
-        for answer in [] if right or target is given else _texts(target):
+        for answer in [] if right or target is given else _texts(choices.answers_in(target)):
             index = choices.find(answer, self._form)
             if index is None and self._form in ("text", "letter"):
                 index = choices.find(answer, "letter" if self._form == "text" else "text")

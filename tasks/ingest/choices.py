@@ -42,6 +42,12 @@ class Choices:
             return None
         return index if 0 <= index < len(self.texts) and self.texts[index] else None
 
+    def answers_in(self, value: Any) -> list[Any]:
+        """A target is one answer or a list of them, which a cell holds as JSON."""
+        if isinstance(value, str) and value not in self.texts:
+            value = listed(value) or value
+        return value if isinstance(value, list) else [value]
+
     def _find_text(self, exact: str, wanted: str) -> int:
         if exact in self.texts:
             return self.texts.index(exact)

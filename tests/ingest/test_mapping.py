@@ -31,10 +31,14 @@ def settings(texts):
 
 @shapes(CHOICES + OTHERS)
 def test_a_usual_shape_maps_with_no_flags(tmp_path, name, row, right):
-    record = preview(write_rows(tmp_path / name, [row(i) for i in range(24)])).record
+    path = write_rows(tmp_path / name, [row(i) for i in range(24)])
+    found = preview(path)
+    record = found.record
     assert record.mapping == settings(right.split("; "))
     assert (record.rows, record.rejected) == (24, 0)
     assert record.mapping.keys() <= record.reasons.keys()
+    # As `init --from` writes it.
+    assert preview(path, map=record.mapping).cases == found.cases
 
 
 @shapes(CHOICES + OTHERS)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from ingesting import cases_of, preview, question, store, word, write_rows
 
 from evalmill.schemas.errors import InputError
+from evalmill.tasks.report.exporting import export_table
 
 SEEDED = settings(
     derandomize=True, database=None, deadline=None, max_examples=12, phases=[Phase.generate]
@@ -31,13 +32,24 @@ ROWS = st.lists(
 @pytest.mark.parametrize("suffix", ["jsonl", "json", "csv", "tsv", "parquet"])
 @SEEDED
 @given(rows=ROWS)
-def test_any_text_survives_ingestion(tmp_path_factory, suffix, rows):
+def test_any_text_survives_ingestion_and_export(tmp_path_factory, suffix, rows):
     path = tmp_path_factory.mktemp("text") / f"a.{suffix}"
     pl.DataFrame(rows).write_parquet(path) if suffix == "parquet" else write_rows(path, rows)
+    export_table(store(path.parent, path).shards(), out := path.with_name("out.jsonl"))
     assert [
-        {"prompt": case["prompt"], "target": case["targets"][0], **json.loads(case["metadata"])}
-        for case in cases_of(path)
+        {"prompt": case["prompt"], "target": case["targets"][0], **case["metadata"]}
+        for case in map(json.loads, out.read_bytes().splitlines())
     ] == rows
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "csv", "parquet"])
+def test_an_exported_collection_comes_back_as_the_same_cases(tmp_path, suffix):
+    shapes = {name: shape for name, shape, _ in CHOICES + OTHERS}
+    for name in ("siqa.jsonl", "chat-tuning.jsonl", "triviaqa.jsonl"):
+        first = store(tmp_path, write_rows(tmp_path / name, [shapes[name](i) for i in range(6)]))
+        export_table(first.shards(), out := tmp_path / f"out.{suffix}")
+        again = [(case["case_id"], case["case_digest"]) for case in cases_of(out)]
+        assert again == first.scan().select("case_id", "case_digest").collect().rows()
 
 
 def intact_file(folder, name):

@@ -223,7 +223,7 @@ def _is_withheld(column: Column) -> bool:
 
 def _answers(column: Column, rows: list[Choices | None], reading: str) -> list[list[int | None]]:
     return [
-        [choices.find(item, reading) for item in (value if isinstance(value, list) else [value])]
+        [choices.find(item, reading) for item in choices.answers_in(value)]
         for value, choices in zip(column.values, rows, strict=True)
         if value is not None and choices
     ]
