@@ -53,9 +53,7 @@ def main() -> None:
     batched_s, batched = ours(options.model, chats, options.max_tokens)
     single_s, single = one_at_a_time(options.model, chats, options.max_tokens)
     same = sum(map(str.__eq__, batched, single))
-    print(
-        f"local: {batched_s:.1f} s; one at a time {single_s:.1f} s; {single_s / batched_s:.1f} times"
-    )
+    print(f"local: {batched_s:.1f} s; singly {single_s:.1f} s; {single_s / batched_s:.1f} times")
     print(f"{same} of {len(chats)} answers are the same")
 
 

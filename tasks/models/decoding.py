@@ -71,9 +71,9 @@ class Decoder:
         else:
             inputs = {"decoder_input_ids": tokens, "encoder_outputs": (self._encoded,)}
         output = self._network(
-            **inputs, attention_mask=self._mask, past_key_values=self._cache, use_cache=True
+            **inputs, attention_mask=self._mask, cache=self._cache, use_cache=True
         )
-        self._cache, self.logits = output.past_key_values, output.logits[:, -1].float()
+        self._cache, self.logits = output.cache, output.logits[:, -1].float()
 
     def _padded(self, rows: list[list[int]], *, at_end: bool) -> tuple[torch.Tensor, torch.Tensor]:
         width = max(map(len, rows))

@@ -61,22 +61,12 @@ class Connections:
     async def send(self, method: str, url: httpx.URL, headers: httpx.Headers, body: bytes) -> Reply:
         request = httpx.Request(method, url, headers=headers, content=body, extensions=_EXTENSIONS)
         try:
-            response = await _transport(self._proxy, self._authorities).handle_async_request(
-                request
-            )
-            try:
-                chunks, size = [], 0
-                async for chunk in response.aiter_bytes():
-                    chunks.append(chunk)
-                    if (size := size + len(chunk)) > MAX_REPLY_BYTES:
-                        raise CallError(Fault.ROW, f"The reply is over {MAX_REPLY_BYTES >> 20} MB.")
-            finally:
-                await response.aclose()
+            transport = _transport(self._proxy, self._authorities)
+            return await _read(await transport.handle_async_request(request))
         except CallError:
             raise
         except Exception as error:
             raise self._translate(error) from None
-        return Reply(response.status_code, dict(response.headers.items()), b"".join(chunks))
 
     def _translate(self, error: Exception) -> CallError:
         from aiohttp import ClientConnectorError
@@ -92,6 +82,23 @@ class Connections:
             why = getattr(cause, "strerror", None) or "timed out"
             return CallError(Fault.UNREACHABLE, f"Cannot connect to {self._origin}: {why}.")
         return CallError(Fault.FAULTY, f"The connection to {self._origin} broke: {cause!s:.200}")
+
+
+async def _read(response: httpx.Response) -> Reply:
+    raw = response.headers.raw
+    headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in raw}
+    stream = response.stream
+    assert isinstance(stream, httpx.AsyncByteStream)
+    chunks, size = [], 0
+    try:
+        # httpx's decoders take a twentieth of a run's time even with nothing to decode.
+        async for chunk in response.aiter_bytes() if "content-encoding" in headers else stream:
+            chunks.append(chunk)
+            if (size := size + len(chunk)) > MAX_REPLY_BYTES:
+                raise CallError(Fault.ROW, f"The reply is over {MAX_REPLY_BYTES >> 20} MB.")
+    finally:
+        await stream.aclose()
+    return Reply(response.status_code, headers, b"".join(chunks))
 
 
 @lru_cache(maxsize=256)

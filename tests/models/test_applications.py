@@ -100,7 +100,8 @@ def blocking(prompt):
 
 async def awaiting(prompt):
     await met.wait()
-    return {"text": prompt, "context": "a passage", "usage": {"input_tokens": 3, "output_tokens": 4}}
+    usage = {"input_tokens": 3, "output_tokens": 4}
+    return {"text": prompt, "context": "a passage", "usage": usage}
 
 def fragile(prompt, topic, style="plain"):
     print("noise on standard output")
