@@ -9,6 +9,9 @@ if TYPE_CHECKING:
     from evalmill.api.collections import collections as collections
     from evalmill.api.collections import ingest as ingest
     from evalmill.api.collections import remove_collection as remove_collection
+    from evalmill.api.comparing import Compared as Compared
+    from evalmill.api.comparing import compare as compare
+    from evalmill.api.comparing import pin as pin
     from evalmill.api.exporting import export as export
     from evalmill.api.reading import evaluators as evaluators
     from evalmill.api.reading import runs as runs
@@ -31,6 +34,9 @@ _HOMES = {
     "ingest": "api.collections",
     "remove_collection": "api.collections",
     "init": "api.starting",
+    "Compared": "api.comparing",
+    "compare": "api.comparing",
+    "pin": "api.comparing",
     "export": "api.exporting",
     "evaluators": "api.reading",
     "runs": "api.reading",

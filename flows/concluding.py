@@ -1,9 +1,10 @@
 """From a run's scores to its metrics, its status and its summary."""
 
 from evalmill.flows.scheduler import Scheduler
-from evalmill.tasks.aggregate.gate import too_many_errors
-from evalmill.tasks.aggregate.tasks import AggregateJob, aggregate
+from evalmill.tasks.aggregate.deciding import notes_on_groups, outcome
+from evalmill.tasks.aggregate.tasks import AggregateJob, GateJob, aggregate, apply_gate
 from evalmill.tasks.report.tasks import summarise
+from evalmill.tasks.store.decisions import read_decisions
 from evalmill.tasks.store.runs import StoredRun
 
 
@@ -17,6 +18,7 @@ def conclude(
     metrics = part.read()
     if not part.path.is_relative_to(run.path):
         job.write(metrics)
-    record.reason = " ".join(stops) or too_many_errors(run, metrics)
-    record.status = "incomplete" if record.reason else "passed"
+    record.notes += notes_on_groups(run, metrics)
+    scheduler.call(apply_gate, f"gate {record.suite.name}", GateJob(run, stops))
+    record.status, record.reason = outcome(read_decisions(run).checks)
     scheduler.call(summarise, f"summarise {record.suite.name}", run)

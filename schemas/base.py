@@ -29,6 +29,17 @@ def _beside_its_file(path: Path, info: ValidationInfo) -> Path:
     return (folder / path.expanduser()).resolve()
 
 
+def _compiles(pattern: str) -> str:
+    import regex
+
+    try:
+        regex.compile(pattern)
+    except regex.error as error:
+        raise ValueError(f"{pattern!r} is no regular expression: {error}") from None
+    return pattern
+
+
+Pattern = Annotated[str, AfterValidator(_compiles)]
 OneOrMany = Annotated[list[T], BeforeValidator(_as_list)]
 FilePath = Annotated[Path, AfterValidator(_beside_its_file)]
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from evalmill.schemas.base import FilePath, OneOrMany, Record, Settings
+from evalmill.schemas.base import FilePath, OneOrMany, Pattern, Record, Settings
 from evalmill.schemas.evaluators import EvaluatorSpec
 
 Category = Literal[
@@ -66,7 +66,7 @@ class GroupSpec(Settings):
     shorthand = "name"
 
     name: str
-    pattern: str | None = None
+    pattern: Pattern | None = None
 
 
 class CollectionSpec(Settings):

@@ -1,9 +1,59 @@
 """What a run must achieve."""
 
-from pydantic import Field
+import re
+from typing import Self
 
-from evalmill.schemas.base import Settings
+from pydantic import Field, FiniteFloat, field_validator, model_validator
+
+from evalmill.schemas.base import OneOrMany, Settings
+from evalmill.schemas.errors import suggest
+from evalmill.schemas.metrics import METRIC_NAMES
+
+
+class Bound(Settings):
+    """Limits on a metric. The other keys narrow it to some rows of the metrics table."""
+
+    metric: str
+    min: FiniteFloat | None = None
+    max: FiniteFloat | None = None
+    collection: str | None = None
+    prompt: str | None = None
+    model: str | None = None
+    evaluator: str | None = None
+    slice: str | None = None
+    group: str | None = Field(None, coerce_numbers_to_str=True)
+    label: str | None = Field(None, coerce_numbers_to_str=True)
+
+    @field_validator("metric")
+    @classmethod
+    def _is_a_metric(cls, name: str) -> str:
+        known = [one for one in METRIC_NAMES if one != "confusion"]
+        if name not in known and not re.fullmatch(r"pass_at_\d+", name):
+            raise ValueError(f"{name!r} is no metric. {suggest(name, [*known, 'pass_at_2'])}")
+        return name
+
+    @model_validator(mode="after")
+    def _can_both_pass_and_fail(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError(f"give the bound on {self.metric} a min, a max or both")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"min {self.min:g} is above max {self.max:g}, so nothing could pass")
+        limit = max(self.min or 0, self.max or 0)
+        if limit > 1 and not re.search("_(tokens|usd|s|score)$", self.metric):
+            raise ValueError(f"{self.metric} is a fraction: for {limit:g}%, write {limit / 100:g}")
+        return self
 
 
 class Gate(Settings):
+    min_pass_rate: float | None = Field(None, ge=0, le=1)
     max_error_rate: float = Field(0.05, ge=0, le=1)
+    baseline: str | None = Field(None, min_length=1, coerce_numbers_to_str=True)
+    """`last`, or a run's id."""
+    max_drop: float | None = Field(None, ge=0, lt=1)
+    alpha: float = Field(0.01, gt=0, lt=1)
+    bounds: OneOrMany[Bound] = []
+
+    @property
+    def checks_baseline(self) -> bool:
+        """A `max_drop` alone would check nothing, so it implies `baseline: last`."""
+        return self.baseline is not None or self.max_drop is not None

@@ -6,9 +6,13 @@ from typing import Any
 
 import polars as pl
 
+from evalmill.schemas.decisions import Check, Comparison
+from evalmill.schemas.errors import InputError
 from evalmill.schemas.runs import RunStatus
 from evalmill.tasks.report.answers import answer_parts, went_wrong
+from evalmill.tasks.report.changes import only_changed, only_flipped
 from evalmill.tasks.report.summary import as_markdown
+from evalmill.tasks.store.decisions import as_frame, read_decisions
 from evalmill.tasks.store.runs import StoredRun, find_run
 from evalmill.tasks.store.workspace import PathLike, Workspace
 
@@ -56,17 +60,63 @@ class Run:
     def metrics(self) -> pl.DataFrame:
         return self._stored.scan("metrics").collect()
 
+    @property
+    def checks(self) -> pl.DataFrame:
+        """The gate's checks, each with its `rule`, whether it `passed`, and its `reason`."""
+        return as_frame(read_decisions(self._stored).checks, Check)
+
+    @property
+    def comparisons(self) -> pl.DataFrame:
+        """Paired comparisons `against` the `baseline`, the `oldest` run, or an own `rival`."""
+        decisions = read_decisions(self._stored)
+        parts = [("rival", self.run_id, decisions.rivals)] + [
+            (name, earlier.run_id, earlier.comparisons)
+            for name, earlier in (("baseline", decisions.baseline), ("oldest", decisions.oldest))
+            if earlier is not None
+        ]
+        return pl.concat(
+            as_frame(found, Comparison).with_columns(
+                against=pl.lit(name), against_run_id=pl.lit(run_id)
+            )
+            for name, run_id, found in parts
+        )
+
     def answers(
-        self, case: str | None = None, *, failed: bool = False, limit: int | None = None
+        self,
+        case: str | None = None,
+        *,
+        failed: bool = False,
+        changed: bool = False,
+        flipped: bool = False,
+        baseline: "Run | str | None" = None,
+        limit: int | None = None,
     ) -> pl.DataFrame:
-        """Each response with its case and a list of its `scores`. `failed` includes errors."""
+        """Each response with its case and a list of its `scores`. `failed` includes errors.
+
+        `changed` keeps the cases that broke or were fixed since `baseline`, by default the run's
+        own, and adds `changes` and `response_before`. `flipped` keeps those whose repeats disagree.
+        """
+        parts = answer_parts(self._stored)
+        if changed or baseline is not None:
+            parts = only_changed(parts, self._baseline(baseline), self._stored)
+        if flipped:
+            parts = only_flipped(parts, self._stored)
         found: list[pl.DataFrame] = []
-        for part in answer_parts(self._stored):
+        for part in parts:
             part = part if case is None else part.filter(case_id=case)
             found.append(part.filter(went_wrong()) if failed else part)
             if limit is not None and sum(map(len, found)) >= limit:
                 break
         return pl.concat(found).slice(0, limit) if found else self.responses
+
+    def _baseline(self, named: "Run | str | None") -> StoredRun:
+        if named is None:
+            if (own := read_decisions(self._stored).baseline) is None:
+                raise InputError(
+                    f"Run {self.run_id} has no baseline. Name one with --baseline RUN."
+                )
+            named = own.run_id
+        return stored_run(named, self._stored.workspace.root)
 
     def __repr__(self) -> str:
         return f"<Run {self.run_id}: {self.status}>"

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from evalmill.api.collections import say_mapping
+from evalmill.api.comparing import with_baseline
 from evalmill.api.preparing import new_run, recall_secrets, reopen, run_of_source, unfinished_twin
 from evalmill.api.progress import say, showing_progress
 from evalmill.api.results import DryRun, Run, stored_run
@@ -46,6 +47,7 @@ def run(
     sample: int | None = None,
     fresh: bool = False,
     resume: Run | str | None = None,
+    baseline: Run | str | None = None,
     budget_usd: float | None = None,
     workspace: PathLike | None = None,
     progress: bool = True,
@@ -54,7 +56,7 @@ def run(
 
     `suite` is a YAML file, a mapping with a suite's keys, or, with `models`, a file of tests or
     the name of a stored collection. A failed gate and an incomplete run are not raised: see the
-    result's `status`. Bad input raises InputError.
+    result's `status`. Bad input raises InputError. `baseline` replaces the suite's `gate.baseline`.
     """
     arguments: dict[str, Any] = {"models": models, "evaluators": evaluators, "judge": judge}
     arguments |= {"map": map, "base_url": base_url}
@@ -66,10 +68,11 @@ def run(
             run_of_source(suite, earlier.workspace, **arguments)
         if any(value for name, value in arguments.items() if name != "fresh"):
             say(f"Run {earlier.id} continues with the settings that it began with.")
-        return carry_out(reopen(earlier, budget_usd), progress)
+        return carry_out(with_baseline(reopen(earlier, budget_usd), baseline), progress)
     stored = run_of_source(suite, Workspace.at(workspace), budget_usd=budget_usd, **arguments)
     if progress and stored.record.suite_path is None:
         say_mapping(stored.record.suite)
+    stored = with_baseline(stored, baseline)
     if twin := unfinished_twin(stored):
         say(f"This asks afresh. To continue the unfinished run instead: {twin.resume_command}")
     return carry_out(stored, progress)
@@ -131,9 +134,8 @@ def rescore(
         asked = {name: getattr(before.suite, name) for name in ("models", "prompts", "repeats")}
         settings = load_suite(suite, earlier.workspace, **overrides).model_copy(update=asked)
     kept = {"limit": before.limit, "sample": before.sample, "collections": uses}
-    return carry_out(
-        new_run(earlier.workspace, settings, path, rescored_from=earlier.id, **kept), progress
-    )
+    stored = new_run(earlier.workspace, settings, path, rescored_from=earlier.id, **kept)
+    return carry_out(with_baseline(stored, None), progress)
 
 
 def carry_out(stored: StoredRun, progress: bool) -> Run:

@@ -14,6 +14,8 @@ COMMANDS = {
     "rescore": "Score a run's answers again, without asking the tested models.",
     "ingest": "Store a file of tests as a collection.",
     "show": "Show a run's summary, or its cases.",
+    "compare": "Test whether a run differs from another, case by case.",
+    "pin": "Accept a run as its suite's baseline.",
     "runs": "List the runs.",
     "collections": "List the stored collections, or show or remove one.",
     "evaluators": "List the evaluators.",

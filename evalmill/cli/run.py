@@ -44,6 +44,7 @@ def command(
     sample: int | None = None,
     fresh: bool = False,
     resume: str | None = None,
+    baseline: str | None = None,
     budget_usd: float | None = None,
     dry_run: bool = False,
     probe: bool = False,
@@ -60,6 +61,7 @@ def command(
         sample: Take N cases of each collection, the same ones every time.
         fresh: Ask again, even where an answer is stored.
         resume: Continue this unfinished run.
+        baseline: Fail on a significant drop since this run. `last`: the suite's newest passed.
         budget_usd: Stop when this much has been spent.
         dry_run: Say what would be asked, and at what cost.
         probe: With --dry-run, send one request to each model and list its reply's fields.
@@ -83,7 +85,9 @@ def command(
         reading = {"records": records, "skip_invalid": skip_invalid, "encoding": encoding}
         source = suite_for_file(suite, map=arguments.pop("map"), **reading)
     if not (dry_run or probe):
-        return finish(lambda: evalmill.run(source, resume=resume, **arguments), json)
+        return finish(
+            lambda: evalmill.run(source, resume=resume, baseline=baseline, **arguments), json
+        )
     if suite is None or resume:
         raise InputError("--dry-run takes a suite or a file of tests, and no --resume.")
     with redirect_stdout(sys.stderr):

@@ -8,7 +8,7 @@ from evalmill.cli.output import print_json, print_text
 from evalmill.schemas.errors import InputError
 
 _CASES_ON_A_SCREEN = 20
-_STYLES = {"passed": "green", "failed": "red", "error": "yellow"}
+_STYLES = {"passed": "green", "failed": "red", "error": "yellow", "fixed": "green", "broke": "red"}
 
 
 def command(
@@ -17,6 +17,9 @@ def command(
     /,
     *,
     failed: bool = False,
+    changed: bool = False,
+    flipped: bool = False,
+    baseline: str | None = None,
     limit: int | None = None,
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
@@ -27,17 +30,21 @@ def command(
         run: A run's id, a unique prefix, or `last`.
         case: A case's id.
         failed: Show the answers that failed, and the errors.
+        changed: Show the cases that broke or were fixed since the baseline.
+        flipped: Show the cases that passed in some repeats and failed in others.
+        baseline: The run for --changed to go by. Default: this run's own baseline.
         limit: Show this many answers. Default: 20, and all with --json.
     """
     from evalmill.cli.summary import print_run
 
     found = evalmill.show(run, workspace=workspace)
-    if case is None and not failed and limit is None:
+    wanted = {"failed": failed, "changed": changed or baseline is not None, "flipped": flipped}
+    if case is None and not any(wanted.values()) and limit is None:
         print_run(found, as_json=json)
         return
     most = limit or (None if json else _CASES_ON_A_SCREEN)
-    answers = found.answers(case, failed=failed, limit=most and most + 1).to_dicts()
-    if case is not None and not failed and not answers:
+    answers = found.answers(case, **wanted, baseline=baseline, limit=most and most + 1).to_dicts()
+    if case is not None and not any(wanted.values()) and not answers:
         raise InputError(f"Run {found.run_id} has no case {case!r}.")
     if json:
         print_json([{**one, "messages": orjson.loads(one["messages"])} for one in answers[:most]])
@@ -45,7 +52,7 @@ def command(
     for answer in answers[:most]:
         _print_answer(answer)
     if not answers:
-        print_text("Nothing failed.")
+        print_text(f"Nothing {' and '.join(name for name in wanted if wanted[name]) or 'to show'}.")
     elif most and len(answers) > most:
         print_text(
             f"These are the first {most}. --limit shows more, and `evalmill export` writes all."
@@ -69,10 +76,14 @@ def _print_answer(answer: dict[str, Any]) -> None:
     field(
         "answer" if answer["status"] == "ok" else f"answer ({answer['status']})", answer["response"]
     )
+    field("answer before", answer.get("response_before"), "dim")
     field("error", answer["error"], "yellow")
     field("targets", " | ".join(answer["targets"]) or None)
     for score in answer["scores"]:
         field(
             f"{score['evaluator']} {score['status']}", score["reason"], _STYLES.get(score["status"])
         )
+    for change in answer.get("changes", []):
+        moved = "from {before:.3g} to {after:.3g}".format(**change)
+        field(f"{change['evaluator']} {change['change']}", moved, _STYLES[change["change"]])
     print_text()

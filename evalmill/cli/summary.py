@@ -4,6 +4,7 @@ from evalmill.api.progress import say
 from evalmill.api.results import Run
 from evalmill.cli.output import print_json, print_table, print_text
 from evalmill.tasks.report.summary import headline, summary_tables
+from evalmill.tasks.report.text_tables import TextTable
 
 _EXIT_STATUS = {"passed": 0, "failed": 1, "incomplete": 3, "running": 3}
 _STYLE = {"passed": "bold green", "failed": "bold red"}
@@ -17,14 +18,24 @@ def print_run(run: Run, *, as_json: bool) -> int:
         remarks.append(f"To continue: {stored.resume_command}{raised}")
     if as_json:
         names = ("run_id", "path", "status", "reason", "requests_sent", "spent_usd")
+        tables = ("metrics", "checks", "comparisons")
         print_json(
-            {**{name: getattr(run, name) for name in names}, "metrics": run.metrics.to_dicts()}
+            {name: getattr(run, name) for name in names}
+            | {name: getattr(run, name).to_dicts() for name in tables}
         )
     else:
-        for table in summary_tables(run.metrics):
-            print_table(table.headers, table.rows)
-            print_text()
+        print_tables(summary_tables(stored))
         print_text(headline(stored), _STYLE.get(run.status, "bold yellow"))
     for remark in remarks:
         (say if as_json else print_text)(remark)
     return _EXIT_STATUS[run.status]
+
+
+def print_tables(tables: list[TextTable]) -> None:
+    for table in tables:
+        print_text(table.title, "bold")
+        if table.rows:
+            print_table(table.headers, table.rows)
+        for remark in table.remarks:
+            print_text(remark, "dim")
+        print_text()

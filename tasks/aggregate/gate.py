@@ -1,28 +1,159 @@
-"""Whether a run is complete enough to be judged."""
+"""The gate's checks. A rule that finds nothing to check fails."""
+
+from collections.abc import Iterator
+from typing import Any
 
 import polars as pl
 
 from evalmill.schemas.columns import VARIANT
+from evalmill.schemas.decisions import Check, Comparison, Rule, RunComparison
+from evalmill.schemas.gate import Bound, Gate
+from evalmill.schemas.metrics import GAPS
+from evalmill.tasks.stats import wording
 from evalmill.tasks.store.runs import StoredRun
 
+_ABOUT = (*VARIANT, "evaluator", "metric", "slice", "group", "label")
+_OVERALL = pl.col("slice").is_null() & pl.col("label").is_null()
+_ROUNDING = 1e-12
+_COLUMN_OF_KEY = {"prompt": "prompt_name"}
 
-def too_many_errors(run: StoredRun, metrics: pl.DataFrame) -> str | None:
-    """The worst breach of `gate.max_error_rate`, with its commonest cause."""
+
+def error_checks(run: StoredRun, metrics: pl.DataFrame) -> Iterator[Check]:
+    """One for each model's responses or, where those pass, each evaluator that errs too much."""
     allowed = run.record.suite.gate.max_error_rate
-    over = metrics.filter(pl.col("value") > allowed, pl.col("slice").is_null(), metric="error_rate")
-    if over.is_empty():
-        return None
-    # The responses' own errors first: an evaluator's would only repeat them.
-    worst = over.sort(pl.col("evaluator").is_not_null(), -pl.col("value")).row(0, named=True)
-    variant = {name: worst[name] for name in VARIANT}
-    if evaluator := worst["evaluator"]:
+    rates = metrics.filter(_OVERALL, metric="error_rate").drop_nulls("value")
+    for _, own in rates.sort("value", descending=True, maintain_order=True).group_by(
+        VARIANT, maintain_order=True
+    ):
+        over = own.filter(pl.col("value") > allowed + _ROUNDING)
+        of_responses = pl.col("evaluator").is_null()
+        # Where the responses failed, an evaluator's errors would only repeat theirs.
+        shown = (over.filter(of_responses), over, own.filter(of_responses))
+        for rate in next((rows for rows in shown if rows.height), over).iter_rows(named=True):
+            reason = (
+                f"{rate['value']:.1%} of {rate['n']:,} "
+                f"{'scores' if rate['evaluator'] else 'responses'} are errors, "
+                f"and gate.max_error_rate allows {allowed:.1%}."
+            )
+            if over.height:
+                reason += f" Most often: {_commonest_error(run, rate)}"
+            yield _check("max_error_rate", not over.height, reason, rate)
+
+
+def _commonest_error(run: StoredRun, rate: dict[str, Any]) -> str:
+    if evaluator := rate["evaluator"]:
         errors = run.scan("scores").filter(evaluator=evaluator).rename({"reason": "error"})
     else:
         errors = run.scan("responses")
-    causes = errors.filter(status="error", **variant).group_by("error").len()
-    cause = causes.sort("len", "error").select("error").last().collect().item()
-    what = f"{evaluator} scores" if evaluator else "responses"
-    return (
-        f"{worst['model']} on {worst['collection']}: {worst['value']:.1%} of {worst['n']:,} {what} "
-        f"are errors, and gate.max_error_rate allows {allowed:.1%}. Most often: {cause}"
+    causes = errors.filter(status="error", **{name: rate[name] for name in VARIANT})
+    commonest = causes.group_by("error").len().sort("len", "error").select("error").last()
+    return str(commonest.collect().item())
+
+
+def _check(rule: Rule, passed: bool, reason: str, about: dict[str, Any]) -> Check:
+    keys = {name: about.get(name) for name in _ABOUT}
+    return Check(rule=rule, passed=passed, reason=" ".join(reason.split()), **keys)
+
+
+def pass_rate_checks(gate: Gate, metrics: pl.DataFrame) -> Iterator[Check]:
+    if gate.min_pass_rate is None:
+        return
+    for variant, own in metrics.filter(_OVERALL).group_by(VARIANT, maintain_order=True):
+        rates = own.filter(metric="pass_rate")
+        for rate in rates.iter_rows(named=True):
+            yield _within("min_pass_rate", rate, gate.min_pass_rate, None)
+        if rates.is_empty():
+            reason = (
+                "gate.min_pass_rate has nothing to check, since no evaluator passes or fails "
+                "these answers. Give one a threshold, or bound mean_score."
+            )
+            yield _check("min_pass_rate", False, reason, dict(zip(VARIANT, variant, strict=True)))
+
+
+def bound_checks(bound: Bound, metrics: pl.DataFrame) -> Iterator[Check]:
+    keys = bound.model_dump(exclude={"min", "max"}, exclude_none=True)
+    wanted = {_COLUMN_OF_KEY.get(key, key): value for key, value in keys.items()}
+    rows = metrics.filter(**wanted)
+    if bound.label is None:
+        rows = rows.filter(pl.col("label").is_null())
+    if bound.slice is None and bound.group is None:
+        rows = rows.filter(pl.col("group").is_null())
+    for metric in rows.iter_rows(named=True):
+        yield _within("bounds", metric, bound.min, bound.max)
+    if rows.is_empty():
+        reason = f"the bound on {bound.metric} has nothing to check. {_why_absent(wanted, metrics)}"
+        yield _check("bounds", False, reason, wanted)
+
+
+def _why_absent(wanted: dict[str, str], metrics: pl.DataFrame) -> str:
+    metric = wanted["metric"]
+    rows = metrics.filter(metric=metric)
+    if rows.is_empty():
+        needs = "`groups`" if metric == GAPS[0] else "`groups` and a `label` evaluator"
+        return "This run has no such metric" + (f": it needs {needs}." if metric in GAPS else ".")
+    for column, value in wanted.items():
+        known = rows[column].drop_nulls().unique(maintain_order=True)
+        rows = rows.filter(pl.col(column) == value)
+        if rows.is_empty():
+            return f"It has no {column} {value!r}. Known: {', '.join(known.head(10)) or 'none'}."
+    return "It is a figure of each class here: give the bound a `label`."
+
+
+def _within(rule: Rule, metric: dict[str, Any], least: float | None, most: float | None) -> Check:
+    name, value = metric["metric"], metric["value"]
+    if value is None:
+        why = "it needs two groups with a rate" if name in GAPS else "no answer counts towards it"
+        return _check(rule, False, f"{name} is undefined, since {why}.", metric)
+    form = "{:.1%}" if rule == "min_pass_rate" else "{:,.0f}" if abs(value) >= 1000 else "{:.3g}"
+    is_counted = metric["low"] is None and metric["high"] is None
+    stated = form.format(value) if is_counted else wording.with_interval(metric, form)
+    if least is not None and value < least - _ROUNDING:
+        return _check(rule, False, f"{name} is {stated}, below {form.format(least)}.", metric)
+    if most is not None and value > most + _ROUNDING:
+        return _check(rule, False, f"{name} is {stated}, above {form.format(most)}.", metric)
+    limits = (("at least", least), ("at most", most))
+    kept = " and ".join(f"{word} {form.format(end)}" for word, end in limits if end is not None)
+    return _check(rule, True, f"{name} is {stated}, {kept}.", metric)
+
+
+def baseline_checks(gate: Gate, baseline: RunComparison | None) -> Iterator[Check]:
+    if baseline is None:
+        reason = "there is no baseline yet: no earlier run of all these cases has passed."
+        yield _check("baseline", True, reason, {})
+        return
+    for comparison in baseline.comparisons:
+        passed, reason = _against_baseline(gate, comparison, baseline.run_id)
+        yield _check("baseline", passed, reason, comparison.model_dump())
+    if not any(one.n or _shares_no_case(one) for one in baseline.comparisons):
+        reason = f"the baseline {baseline.run_id} shares no scored cases with this run. {_ACCEPT}"
+        yield _check("baseline", False, reason, {})
+
+
+_ACCEPT = "If that is meant, accept this run with `evalmill pin`."
+
+
+def _shares_no_case(comparison: Comparison) -> bool:
+    return not comparison.n and not comparison.unscored
+
+
+def _against_baseline(gate: Gate, one: Comparison, run_id: str) -> tuple[bool, str]:
+    if _shares_no_case(one):
+        counts = wording.unpaired(one)
+        return False, f"the baseline {run_id} shares no cases with this run ({counts}). {_ACCEPT}"
+    if one.difference is None:
+        return True, f"not compared, since no case has a score both here and in {run_id}."
+    counts = f"{one.broke:,} of {one.n:,} cases broke, {one.fixed:,} fixed"
+    if one.unpaired:
+        counts += f"; not paired: {wording.unpaired(one)}"
+    other = f" ({one.against_model})" if one.against_model != one.model else ""
+    stated = (
+        f"{one.metric} went from {wording.level(one, one.before)} in {run_id}{other} to "
+        f"{wording.level(one, one.after)}: {wording.change(one)}, {wording.significance(one)} "
+        f"({counts})"
     )
+    if one.verdict == "unclear":
+        return True, f"{stated}. No clear change; {wording.sensitivity(one)}."
+    allowed = gate.max_drop or 0
+    if one.verdict == "worse" and -one.difference <= allowed + _ROUNDING:
+        return True, f"{stated}. gate.max_drop allows {wording.amount(one, allowed)}."
+    return one.verdict == "better", f"{stated}."

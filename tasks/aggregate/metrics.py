@@ -1,94 +1,102 @@
 """A run's metrics. Only fixed-width columns of one variant are ever held at once."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Protocol
 
 import polars as pl
 
-from evalmill.schemas.columns import RUN_STAMPS, VARIANT
+from evalmill.schemas.collections import CollectionUse, GroupSpec
+from evalmill.schemas.columns import RESPONSE_STATUSES, RUN_STAMPS, SCORE_STATUSES, VARIANT
+from evalmill.schemas.decisions import SMALL_GROUP
 from evalmill.schemas.tables import METRICS, dtypes
-from evalmill.tasks.stats.intervals import (
-    Clustered,
-    Estimate,
-    mean_estimate,
-    percentile_estimate,
-    rate_estimate,
-    score_estimate,
-)
+from evalmill.tasks.aggregate.classification import CLASSIFIED, ClassMeasures
+from evalmill.tasks.aggregate.groups import memberships
+from evalmill.tasks.aggregate.measures import TOTALS, ResponseMeasures, ScoreMeasures
+from evalmill.tasks.aggregate.sample import Rows, Sample
 from evalmill.tasks.store.runs import StoredRun
 
-_STATUS = pl.col("status")
-_MEASURED = ("input_tokens", "output_tokens", "cost_usd", "latency_s")
-_PERCENTILES = (50, 90, 99)
+_ATTACK_KEY = "method"
 
-Named = Iterator[tuple[str, Estimate]]
+
+class Measures(Protocol):
+    def of(self, sample: Sample) -> Rows:
+        """For all the answers, or for one group's."""
+
+    def between(self, groups: list[Sample]) -> Rows:
+        """The gaps between the groups of one slice."""
 
 
 def compute_metrics(run: StoredRun) -> pl.DataFrame:
     """Rows of the metrics table, without the run's stamps."""
-    responses, scores = run.scan("responses"), run.scan("scores")
-    rows: list[dict[str, Any]] = []
-    for use in run.record.collections:
-        cases = run.collection(use).scan()
-        clusters = cases.select(pl.col("cluster_id").hash()).collect().to_series()
-        variants = responses.filter(collection=use.name).select(VARIANT).unique(maintain_order=True)
-        for variant in variants.collect(engine="streaming").iter_rows(named=True):
-            answered = _held(responses.filter(**variant), clusters, *_MEASURED)
-            rows += _rows(response_metrics(answered), **variant)
-            scored = _held(scores.filter(**variant), clusters, "score", "evaluator")
-            for (evaluator,), group in scored.group_by("evaluator", maintain_order=True):
-                rows += _rows(score_metrics(group), **variant, evaluator=evaluator)
     schema = {name: kind for name, kind in dtypes(METRICS).items() if name not in RUN_STAMPS}
-    return pl.DataFrame(rows, schema=schema)
+    frames = [
+        pl.DataFrame([{**keys, **one} for one in rows], schema=schema)
+        for use in run.record.collections
+        for keys, rows in _of_collection(run, use)
+    ]
+    return pl.concat([pl.DataFrame(schema=schema), *frames], rechunk=True)
 
 
-def _held(table: pl.LazyFrame, clusters: pl.Series, *columns: str) -> pl.DataFrame:
-    narrow = table.select("case_index", "status", *columns).cast({pl.String: pl.Categorical})
-    rows = narrow.collect(engine="streaming")
-    return rows.with_columns(cluster=clusters.gather(rows["case_index"]))
+def _of_collection(run: StoredRun, use: CollectionUse) -> Iterator[tuple[dict[str, str], Rows]]:
+    collection = run.collection(use)
+    is_security = _is_security(run, use)
+    specs = {_ATTACK_KEY: GroupSpec(name=_ATTACK_KEY)} if is_security else {}
+    specs |= {spec.name: spec for spec in use.groups}
+    slices = {name: memberships(collection, spec) for name, spec in specs.items()}
+    attacks = slices[_ATTACK_KEY]["case_index"] if is_security else pl.Series([], dtype=pl.Int64)
+    clusters = collection.clusters()
+
+    def held(
+        rows: pl.LazyFrame, statuses: tuple[str, ...], *columns: str | pl.Expr
+    ) -> pl.DataFrame:
+        narrow = rows.select("case_index", pl.col("status").cast(pl.Enum(statuses)), *columns)
+        found = narrow.cast({pl.String: pl.Categorical}).collect(engine="streaming")
+        return found.with_columns(cluster=clusters.gather(found["case_index"]))
+
+    responses, scores = run.scan("responses"), run.scan("scores")
+    variants = responses.filter(collection=use.name).select(VARIANT).unique(maintain_order=True)
+    classified = pl.col("details").str.starts_with(CLASSIFIED)
+    for variant in variants.collect(engine="streaming").iter_rows(named=True):
+        answered = held(
+            responses.filter(**variant), RESPONSE_STATUSES, *TOTALS, "latency_s", "repeat"
+        )
+        yield variant, sliced(answered, slices, ResponseMeasures())
+        repeats = answered["repeat"].n_unique()
+        scored = held(
+            scores.filter(**variant),
+            SCORE_STATUSES,
+            "score",
+            "evaluator",
+            pl.when(classified).then("label"),
+            pl.when(classified).then("details"),
+        ).with_columns(is_attack=pl.col("case_index").is_in(attacks.implode()))
+        for (evaluator,), rows in scored.group_by("evaluator", maintain_order=True):
+            measures: list[Measures] = [ScoreMeasures(rows, repeats)]
+            if rows["details"].count():
+                measures.append(classes := ClassMeasures(rows, collection.scan()))
+                rows = classes.scores
+            yield {**variant, "evaluator": str(evaluator)}, sliced(rows, slices, *measures)
 
 
-def _rows(estimates: Named, **keys: Any) -> list[dict[str, Any]]:
-    return [{**keys, "metric": metric, **estimate._asdict()} for metric, estimate in estimates]
+def _is_security(run: StoredRun, use: CollectionUse) -> bool:
+    named = (spec.category for spec in run.record.suite.collections if spec.label == use.name)
+    return "security" in (*run.collection(use).record.categories, *next(named, ()))
 
 
-def clustered(rows: pl.DataFrame, value: pl.Expr) -> Clustered:
-    """Null values are left out."""
-    number = value.cast(pl.Float64)
-    summed = rows.group_by("cluster").agg(sums=number.sum(), counts=number.count().cast(pl.Float64))
-    return Clustered(summed["sums"].to_numpy(), summed["counts"].to_numpy())
-
-
-def score_metrics(scores: pl.DataFrame) -> Named:
-    """`scores` has the `status`, `score` and `cluster` of one evaluator's rows."""
-    statuses = set(scores["status"].unique())
-    passed, decided = _STATUS == "passed", _STATUS.is_in(["passed", "failed"])
-    if "scored" not in statuses:
-        yield "pass_rate", rate_estimate(clustered(scores, pl.when(decided).then(passed)))
-        if "error" in statuses:
-            counted = pl.when(decided | (_STATUS == "error")).then(passed)
-            yield "pass_rate_floor", rate_estimate(clustered(scores, counted))
-    values = scores["score"].drop_nulls()
-    if values.is_in([0.0, 1.0]).all():
-        estimate = rate_estimate
-    else:
-        estimate = score_estimate if values.is_between(0, 1).all() else mean_estimate
-    yield "mean_score", estimate(clustered(scores, pl.col("score")))
-    attempted = pl.when(_STATUS != "skipped").then(_STATUS == "error")
-    yield "error_rate", rate_estimate(clustered(scores, attempted))
-    for status in sorted(statuses & {"skipped", "pending"}):
-        yield f"{status}_rate", rate_estimate(clustered(scores, _STATUS.eq(status)))
-
-
-def response_metrics(responses: pl.DataFrame) -> Named:
-    yield "error_rate", rate_estimate(clustered(responses, _STATUS == "error"))
-    answered = responses.filter(_STATUS != "error")
-    for status in ("truncated", "refused", "crashed"):
-        yield f"{status}_rate", rate_estimate(clustered(answered, _STATUS.eq(status)))
-    for name in ("input_tokens", "output_tokens", "cost_usd"):
-        known = responses[name].drop_nulls()
-        # A total is counted, not estimated, so it has no interval.
-        yield name, Estimate(float(known.sum()) if len(known) else None, None, None, len(known))
-    latencies = answered["latency_s"].drop_nulls().sort().to_numpy()
-    for percentile in _PERCENTILES:
-        yield f"latency_p{percentile}_s", percentile_estimate(latencies, percentile / 100)
+def sliced(rows: pl.DataFrame, slices: dict[str, pl.DataFrame], *measures: Measures) -> Rows:
+    """Every metric overall, then for each slice by group, and the gaps between its groups."""
+    whole = Sample(rows)
+    for kind in measures:
+        yield from kind.of(whole)
+    for name, members in slices.items():
+        joined = rows.join(members, "case_index").sort("group", "case_index")
+        groups, any_small = [], False
+        for (group,), part in joined.group_by("group", maintain_order=True):
+            groups.append(Sample(part))
+            small = part["case_index"].n_unique() < SMALL_GROUP
+            any_small |= small
+            keys = {"slice": name, "group": group, "small_group": small}
+            yield from ({**one, **keys} for kind in measures for one in kind.of(groups[-1]))
+        if groups:
+            keys = {"slice": name, "small_group": any_small}
+            yield from ({**one, **keys} for kind in measures for one in kind.between(groups))

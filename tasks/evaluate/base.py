@@ -3,13 +3,12 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import polars as pl
-import regex
-from pydantic import AfterValidator
 
 from evalmill.schemas.base import OneOrMany, Settings
+from evalmill.schemas.base import Pattern as Pattern
 
 if TYPE_CHECKING:
     from evalmill.schemas.collections import CollectionUse
@@ -17,17 +16,6 @@ if TYPE_CHECKING:
     from evalmill.tasks.store.runs import StoredRun
 
 _QUOTED_CHARACTERS = 80
-
-
-def _compiles(pattern: str) -> str:
-    try:
-        regex.compile(pattern)
-    except regex.error as error:
-        raise ValueError(f"{pattern!r} is no regular expression: {error}") from None
-    return pattern
-
-
-Pattern = Annotated[str, AfterValidator(_compiles)]
 
 
 @dataclass(frozen=True)

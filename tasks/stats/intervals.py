@@ -2,14 +2,17 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr, ndtri, stdtrit
 
-_TAIL = 0.025
-_Z = float(ndtri(1 - _TAIL))
+TAIL = 0.025
+Z = float(ndtri(1 - TAIL))
+
+Floats = NDArray[np.float64]
 
 
 class Estimate(NamedTuple):
@@ -23,29 +26,51 @@ class Estimate(NamedTuple):
 class Clustered:
     """Values summed up by cluster, which is all that an interval needs of them."""
 
-    sums: NDArray[np.float64]
-    counts: NDArray[np.float64]
+    sums: Floats
+    counts: Floats
 
-    @property
+    @classmethod
+    def of(cls, values: NDArray[Any], clusters: NDArray[Any]) -> Self:
+        """`clusters` holds the number of each value's cluster, from 0."""
+        sums = np.bincount(clusters, values).astype(np.float64)
+        return cls(sums, np.bincount(clusters).astype(np.float64))
+
+    @cached_property
     def n(self) -> int:
         return int(self.counts.sum())
 
-    @property
+    @cached_property
     def mean(self) -> float:
         return float(self.sums.sum()) / self.n
 
-    @property
+    @cached_property
     def clusters(self) -> int:
         return int(np.count_nonzero(self.counts))
 
     @property
+    def residuals(self) -> Floats:
+        return self.sums - self.mean * self.counts
+
+    @cached_property
     def variance_of_mean(self) -> float:
-        residuals = self.sums - self.mean * self.counts
-        return float(residuals @ residuals) / self.n**2
+        """Without bias whatever the clusters' sizes, if their means vary alike (CR2)."""
+        if self.clusters < 2:
+            return 0.0
+        return float((self.residuals**2 / (1 - self.counts / self.n)).sum()) / self.n**2
+
+    @cached_property
+    def effective_clusters(self) -> float:
+        """How many clusters of equal size these are worth (Kish)."""
+        return self.n**2 / float((self.counts**2).sum())
+
+    @property
+    def t(self) -> float:
+        """What stands in for 1.96, since the variance is itself estimated from the clusters."""
+        return float(stdtrit(max(self.effective_clusters - 1, 1), 1 - TAIL))
 
 
-def wilson(rate: float, n: float) -> tuple[float, float]:
-    spread = _Z**2 / n
+def wilson(rate: float, n: float, z: float = Z) -> tuple[float, float]:
+    spread = z**2 / n
     centre = (rate + spread / 2) / (1 + spread)
     half = math.sqrt(spread * (rate * (1 - rate) + spread / 4)) / (1 + spread)
     return 0.0 if rate == 0 else max(centre - half, 0), 1.0 if rate == 1 else min(centre + half, 1)
@@ -55,9 +80,11 @@ def rate_estimate(values: Clustered) -> Estimate:
     """For values of 0 or 1: Wilson's interval, on as many independent cases as they are worth."""
     if not values.n:
         return Estimate(None, None, None, 0)
-    return Estimate(
-        values.mean, *wilson(values.mean, min(_effective_n(values), values.n)), values.n
-    )
+    return Estimate(values.mean, *wilson(values.mean, independent_trials(values)), values.n)
+
+
+def independent_trials(values: Clustered) -> float:
+    return min(_effective_n(values), values.n)
 
 
 def score_estimate(values: Clustered) -> Estimate:
@@ -73,22 +100,19 @@ def mean_estimate(values: Clustered) -> Estimate:
     clusters = values.clusters
     if clusters < 2:
         return Estimate(values.mean if clusters else None, None, None, values.n)
-    error = math.sqrt(values.variance_of_mean * clusters / (clusters - 1))
-    half = float(stdtrit(clusters - 1, 1 - _TAIL)) * error
+    half = values.t * math.sqrt(values.variance_of_mean)
     return Estimate(values.mean, values.mean - half, values.mean + half, values.n)
 
 
 def _effective_n(values: Clustered) -> float:
-    worst_case = values.n**2 / float(values.counts @ values.counts)
     binomial, observed = values.mean * (1 - values.mean), values.variance_of_mean
-    if values.clusters < 2 or observed < 1e-18:
+    if observed < 1e-18:
         # Nothing shows how alike a cluster's values are, so they are taken to be the same.
-        return worst_case
-    few_clusters = (_Z / float(stdtrit(values.clusters - 1, 1 - _TAIL))) ** 2
-    return max(binomial / observed * few_clusters, worst_case)
+        return values.effective_clusters
+    return max(binomial / observed * (Z / values.t) ** 2, values.effective_clusters)
 
 
-def percentile_estimate(ordered: NDArray[np.float64], share: float) -> Estimate:
+def percentile_estimate(ordered: Floats, share: float) -> Estimate:
     """Between two of the ordered values. An end that too few values leave open is None."""
     n = len(ordered)
     if not n:
@@ -96,7 +120,7 @@ def percentile_estimate(ordered: NDArray[np.float64], share: float) -> Estimate:
     reach = math.ceil(3 * math.sqrt(n)) + 1
     ranks = np.arange(max(int(n * share) - reach, 0), min(int(n * share) + reach, n))
     at_most = bdtr(ranks, n, share)
-    below, above = ranks[at_most <= _TAIL], ranks[at_most >= 1 - _TAIL]
+    below, above = ranks[at_most <= TAIL], ranks[at_most >= 1 - TAIL]
     return Estimate(
         float(np.quantile(ordered, share)),
         float(ordered[below[-1]]) if len(below) else None,

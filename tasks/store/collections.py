@@ -35,6 +35,10 @@ class StoredCollection:
     def scan(self) -> pl.LazyFrame:
         return scan_parquet(self.parts)
 
+    def clusters(self) -> pl.Series:
+        """A number for each case's cluster, by `case_index`."""
+        return self.scan().select(pl.col("cluster_id").rank("dense")).collect().to_series()
+
     def shards(self, indexes: pl.Series | None = None) -> Iterator[pl.DataFrame]:
         """The cases a part at a time: all of them, or those with these `case_index` values."""
         start = 0

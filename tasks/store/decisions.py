@@ -1,6 +1,11 @@
 """What was concluded from a run, and which run a suite has pinned."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import get_args
+
+import polars as pl
+from pydantic import BaseModel
 
 from evalmill.schemas.decisions import Decisions, Pin
 from evalmill.tasks.store.files import digest, read_record, write_record
@@ -16,6 +21,15 @@ def read_decisions(run: StoredRun) -> Decisions:
 
 def write_decisions(run: StoredRun, decisions: Decisions) -> None:
     write_record(run.path / "decisions.json", decisions)
+
+
+def as_frame(records: Sequence[BaseModel], kind: type[BaseModel]) -> pl.DataFrame:
+    """With the same columns and types, however few the records are."""
+    schema = {}
+    for name, field in kind.model_fields.items():
+        held = (field.annotation, *get_args(field.annotation))
+        schema[name] = next((one for one in (bool, int, float) if one in held), str)
+    return pl.DataFrame([record.model_dump() for record in records], schema=schema)
 
 
 def _pin_path(workspace: Workspace, suite: str) -> Path:

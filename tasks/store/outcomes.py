@@ -47,7 +47,7 @@ def matched_variants(before: Sequence[Variant], after: Sequence[Variant]) -> dic
     if len(names[0]) > 1:
         # Beside others that stayed, a collection with a new name is new rather than renamed.
         names[0] = {name: name for name, earlier in names[0].items() if name == earlier}
-    known = {tuple(one): one for one in before}
+    known: dict[tuple[str | None, ...], Variant] = {tuple(one): one for one in before}
     wanted = {one: tuple(map(dict.get, names, one)) for one in after}
     return {one: known[earlier] for one, earlier in wanted.items() if earlier in known}
 
@@ -96,13 +96,17 @@ def paired(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def no_changes() -> pl.DataFrame:
+    return pl.DataFrame(schema=_CHANGES)
+
+
 def changed_cases(before: StoredRun, after: StoredRun) -> pl.DataFrame:
     """A row for each case and evaluator whose `change` is `broke` or `fixed`.
 
     Collection, prompt and model are named as in the later run. `before` and `after` are the share
     of the case's repeats that passed, or its mean score. An error is never a change.
     """
-    found = [pl.DataFrame(schema=_CHANGES)]
+    found = [no_changes()]
     uses = {use.name: use for use in after.record.collections}
     moved = pl.col("after") - pl.col("before")
     for variant, earlier in matched_variants(variants(before), variants(after)).items():

@@ -1,0 +1,106 @@
+"""Which groups a collection's cases belong to."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+import polars as pl
+import regex
+
+from evalmill.schemas.collections import GroupSpec
+from evalmill.schemas.errors import InputError
+from evalmill.tasks.store.collections import StoredCollection
+from evalmill.tasks.store.keys import as_text, getter
+
+_MOST_GROUPS = 200
+_THE_REST = "(other)"
+_MOST_UNBANDED = 6
+_PATTERN_TIMEOUT_S = 2
+_NUMBER = r"^-?(0|[1-9]\d{0,14})(\.\d+)?$"
+_COLUMN_OF_FIELD = {"target": "targets", "cluster": "cluster_id", "instruction": "instruction"}
+_GROUP = pl.col("group")
+
+
+def memberships(collection: StoredCollection, spec: GroupSpec) -> pl.DataFrame:
+    """A row for each `case_index` and `group`, an Enum in the order to show them in.
+
+    A case without a value is in no group, and one with a list is in several.
+    """
+    found = [
+        cases.select(
+            "case_index",
+            group=pl.Series(list(_values(cases, spec, collection)), dtype=pl.List(str)),
+        ).explode("group")
+        for cases in collection.shards()
+    ]
+    members = pl.concat(found).with_columns(_GROUP.str.strip_chars()).filter(_GROUP != "")
+    return as_groups(members)
+
+
+def _values(cases: pl.DataFrame, spec: GroupSpec, collection: StoredCollection) -> Iterator[Any]:
+    fields = [field for field, key in collection.record.mapping.items() if key == spec.name]
+    values: Any
+    if spec.pattern is not None:
+        values = (_last_match(spec, prompt) for prompt in cases["prompt"])
+    elif column := next(filter(None, map(_COLUMN_OF_FIELD.get, fields)), None):
+        # A key that became a field of the case is no longer in its metadata.
+        values = cases[column].to_list()
+    else:
+        values = map(getter(spec.name), map(orjson.loads, cases["metadata"]))
+    for value in values:
+        yield [as_text(one) for one in value] if isinstance(value, list) else [as_text(value)]
+
+
+def _last_match(spec: GroupSpec, prompt: str) -> str | None:
+    """The last, since earlier ones belong to a prompt's examples."""
+    try:
+        matches = list(regex.finditer(spec.pattern or "", prompt, timeout=_PATTERN_TIMEOUT_S))
+    except TimeoutError:
+        raise InputError(
+            f"The pattern {spec.pattern!r} of the group {spec.name!r} takes more than "
+            f"{_PATTERN_TIMEOUT_S} s on one prompt. Simplify it."
+        ) from None
+    found = next((one for one in reversed(matches) if one[0]), None)
+    if found is None:
+        return None
+    return str(next(text for text in (*found.groups(), found[0]) if text is not None))
+
+
+def as_groups(members: pl.DataFrame) -> pl.DataFrame:
+    """Bands the numbers, and pools what is beyond the largest groups."""
+    number = pl.when(_GROUP.str.contains(_NUMBER)).then(_GROUP.cast(pl.Float64, strict=False))
+    members = members.with_columns(number=number)
+    numbers = members["number"].drop_nulls()
+    if numbers.n_unique() > _MOST_UNBANDED:
+        members = members.with_columns(group=pl.coalesce(_band(numbers), _GROUP))
+    sizes = members.group_by("group").agg(pl.len(), pl.col("number").min())
+    kept = sizes.sort(-pl.col("len").cast(pl.Int64), "group").head(_MOST_GROUPS)
+    names = kept.sort("number", "group", nulls_last=True)["group"].to_list()
+    order = pl.Enum(list(dict.fromkeys([*names, _THE_REST])))
+    pooled = _GROUP.cast(order, strict=False).fill_null(_THE_REST)
+    return members.select("case_index", pooled).unique(maintain_order=True)
+
+
+def _band(numbers: pl.Series) -> pl.Expr:
+    """About six bands of a round width. The outermost are open, so outliers make none."""
+    ordered = numbers.sort()
+    low, high = ordered[len(ordered) // 20], ordered[-1 - len(ordered) // 20]
+    if low == high:
+        low, high = ordered[0], ordered[-1]
+    whole = bool((numbers == numbers.floor()).all())
+    least = max((high - low) / _MOST_UNBANDED, 1 if whole else 1e-9)
+    power = 10.0 ** math.floor(math.log10(least))
+    width = next(power * step for step in (1, 2, 5, 10) if power * step >= least)
+    first = math.floor(low / width) + 1
+    edges = [round(at * width, 10) for at in range(first, max(math.floor(high / width), first) + 1)]
+
+    def between(start: float, end: float) -> str:
+        if not whole:
+            return f"{start:.12g} to under {end:.12g}"
+        return f"{start:.0f}" if width == 1 else f"{start:.0f} to {end - 1:.0f}"
+
+    inner = map(between, edges, edges[1:])
+    names = [f"under {edges[0]:.12g}", *inner, f"{edges[-1]:.12g} and over"]
+    place = pl.sum_horizontal(pl.col("number") >= edge for edge in edges)
+    return pl.when(pl.col("number").is_not_null()).then(pl.lit(pl.Series(names)).gather(place))

@@ -1,0 +1,57 @@
+"""Estimates and comparisons in words, the same for the gate's reasons and for the summary."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from evalmill.schemas.decisions import Comparison
+
+
+def with_interval(metric: Mapping[str, Any], form: str) -> str:
+    if metric["value"] is None:
+        return "none"
+    value, low, high = (
+        "?" if metric[end] is None else form.format(metric[end]) for end in ("value", "low", "high")
+    )
+    return f"{value} [{low}, {high}]"
+
+
+def level(comparison: Comparison, value: float | None) -> str:
+    if value is None:
+        return ""
+    return f"{value:.1%}" if comparison.metric == "pass_rate" else f"{value:.3f}"
+
+
+def amount(comparison: Comparison, size: float) -> str:
+    return f"{100 * size:.1f} points" if comparison.metric == "pass_rate" else f"{size:.3f}"
+
+
+def change(comparison: Comparison) -> str:
+    """Such as "-5.0 [-8.3, -1.6] points"."""
+    is_rate = comparison.metric == "pass_rate"
+    ends = {"value": comparison.difference, "low": comparison.low, "high": comparison.high}
+    scaled = {end: value and value * (100 if is_rate else 1) for end, value in ends.items()}
+    text = with_interval(scaled, "{:+.1f}" if is_rate else "{:+.3f}")
+    return f"{text} points" if is_rate and comparison.n else text
+
+
+def significance(comparison: Comparison) -> str:
+    if comparison.p_adjusted is None:
+        return ""
+    return "p < 0.001" if comparison.p_adjusted < 0.001 else f"p = {comparison.p_adjusted:.2g}"
+
+
+def sensitivity(comparison: Comparison) -> str:
+    """What an unclear result leaves open."""
+    if comparison.detectable is None:
+        return "too few cases to detect any difference"
+    return f"could detect {amount(comparison, comparison.detectable)}"
+
+
+def unpaired(comparison: Comparison) -> str:
+    counts = {
+        "gone": comparison.only_before,
+        "new": comparison.only_after,
+        "edited": comparison.edited,
+        "unscored": comparison.unscored,
+    }
+    return ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
