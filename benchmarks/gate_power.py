@@ -38,7 +38,8 @@ class Model:
         self.repeat = np.repeat(np.arange(repeats), cases)
         self.cluster = self.clusters.to_numpy()[self.index]
         keys = dict.fromkeys(("id", "case", "case_index"), self.index)
-        self.keys = pl.DataFrame(keys).with_columns(repeat=self.repeat, is_measure=False)
+        kind = {"is_measure": False, "is_burden": False}
+        self.keys = pl.DataFrame(keys).with_columns(repeat=self.repeat, **kind)
 
     def night(self, drop: float = 0) -> Night:
         """`drop` is in the first evaluator alone: cases, taken at random, that now always fail."""

@@ -59,6 +59,7 @@ class Comparison(_Part):
     against_model: str
     """The first side: the earlier run's, or the lower ranked of a run's own."""
     metric: Literal["pass_rate", "mean_score"]
+    lower_is_better: bool = False
     before: float | None = None
     after: float | None = None
     difference: float | None = None

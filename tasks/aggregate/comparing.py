@@ -20,6 +20,7 @@ from evalmill.tasks.stats.paired import (
 from evalmill.tasks.store.outcomes import (
     ROUNDING,
     Variant,
+    direction,
     is_measure,
     matched_variants,
     outcomes,
@@ -114,7 +115,8 @@ def compare_rivals(run: StoredRun, alpha: float = ALPHA) -> list[Comparison]:
 def _ranked(sides: dict[Variant, pl.DataFrame]) -> list[Variant]:
     column = "score" if any(rows["is_measure"].any() for rows in sides.values()) else "passed"
     means = {one: rows.select(pl.mean(column)).item() for one, rows in sides.items()}
-    return sorted(sides, key=lambda one: math.inf if means[one] is None else -means[one])
+    sign = min(direction(rows, rows) for rows in sides.values())
+    return sorted(sides, key=lambda one: math.inf if means[one] is None else -sign * means[one])
 
 
 def compare_sides(
@@ -134,15 +136,17 @@ def compare_sides(
     (old_ids, new_ids, shared_ids), (_, _, shared) = (
         _overlap(before[key], after[key]) for key in ("id", "case")
     )
+    sign = direction(before, after)
     comparison = Comparison(
         **sides[1]._asdict(),
         evaluator=evaluator,
         against_prompt_name=sides[0].prompt_name,
         against_model=sides[0].model,
         metric="mean_score" if is_measure(before, after) else "pass_rate",
+        lower_is_better=sign < 0,
         n=pairs.height,
-        broke=int((moves < 0).sum()),
-        fixed=int((moves > 0).sum()),
+        broke=int((sign * moves < 0).sum()),
+        fixed=int((sign * moves > 0).sum()),
         only_before=old_ids - shared_ids,
         only_after=new_ids - shared_ids,
         edited=shared_ids - shared,
@@ -170,7 +174,8 @@ def with_verdicts(tested: list[Tested], alpha: float, untested: int = 0) -> list
         comparison = one.comparison
         comparison.p_adjusted = p_adjusted
         if p_adjusted <= alpha and comparison.difference:
-            comparison.verdict = "better" if comparison.difference > 0 else "worse"
+            fell = comparison.difference < 0
+            comparison.verdict = "better" if fell == comparison.lower_is_better else "worse"
         elif detectable := detectable_difference(one.differences, alpha / family):
             comparison.detectable = min(detectable, one.limit)
     return [one.comparison for one in tested]

@@ -46,7 +46,7 @@ class ScoreMeasures:
 
     def __init__(self, scores: pl.DataFrame, repeats: int) -> None:
         self._statuses = set(scores["status"].unique())
-        self._has_verdicts = "scored" not in self._statuses
+        self._has_verdicts = "scored" not in self._statuses or "passed" in self._statuses
         self._has_attacks = bool(scores["is_attack"].any())
         self._repeats = repeats
         values = scores["score"].drop_nulls()

@@ -108,9 +108,12 @@ def _ranking(
     for line in lines:
         contests.setdefault(line.values("collection", "evaluator"), []).append(line)
     known = {_sides(one): one for one in rivals}
+    lowest_first = {(one.collection, one.evaluator) for one in rivals if one.lower_is_better}
     ranked, leads = [], {}
     for contest, entrants in contests.items():
         entrants.sort(key=lambda line: line.rank)
+        if contest in lowest_first:
+            entrants.sort(key=lambda line: abs(line.rank))
         ranked += entrants
         for line, following in zip_longest(entrants, entrants[1:]):
             pair = [one.values("prompt_name", "model") for one in (line, following or line)]

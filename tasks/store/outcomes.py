@@ -11,6 +11,7 @@ from evalmill.tasks.store.runs import StoredRun
 ROUNDING = 1e-6
 """Scores that are closer than this are the same: embeddings vary so much between machines."""
 
+_BETTER_WHEN_LOWER = ("latency", "cost")
 _STATUS = pl.col("status")
 _CHANGES: dict[str, Any] = {
     **dict.fromkeys((*VARIANT, "evaluator", "case_id", "change"), pl.String),
@@ -54,6 +55,8 @@ def matched_variants(before: Sequence[Variant], after: Sequence[Variant]) -> dic
 
 def outcomes(run: StoredRun, variant: Variant) -> dict[str, pl.DataFrame]:
     """For each evaluator, a narrow row for each answer. A `case` stands for an id and a digest."""
+    specs = (use.evaluators for use in run.record.collections if use.name == variant.collection)
+    burdens = [spec.label for spec in next(specs) if spec.type in _BETTER_WHEN_LOWER]
     rows = (
         run.scan("scores")
         .filter(**variant._asdict())
@@ -66,6 +69,7 @@ def outcomes(run: StoredRun, variant: Variant) -> dict[str, pl.DataFrame]:
             passed=pl.when(_STATUS.is_in(["passed", "failed"])).then(_STATUS == "passed"),
             score=pl.when(_STATUS.is_in(["passed", "failed", "scored"])).then("score"),
             is_measure=_STATUS == "scored",
+            is_burden=pl.col("evaluator").is_in(burdens),
         )
         .collect(engine="streaming")
     )
@@ -75,6 +79,11 @@ def outcomes(run: StoredRun, variant: Variant) -> dict[str, pl.DataFrame]:
 def is_measure(before: pl.DataFrame, after: pl.DataFrame) -> bool:
     """Without a threshold on both sides, only the scores can be compared."""
     return bool(before["is_measure"].any() or after["is_measure"].any())
+
+
+def direction(before: pl.DataFrame, after: pl.DataFrame) -> int:
+    """1 if a higher value is better, and -1 if a lower one is."""
+    return -1 if after["is_burden"].any() and is_measure(before, after) else 1
 
 
 def paired(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
@@ -108,13 +117,13 @@ def changed_cases(before: StoredRun, after: StoredRun) -> pl.DataFrame:
     """
     found = [no_changes()]
     uses = {use.name: use for use in after.record.collections}
-    moved = pl.col("after") - pl.col("before")
     for variant, earlier in matched_variants(variants(before), variants(after)).items():
         ids = after.collection(uses[variant.collection]).scan().select("case_id").collect()
         old = outcomes(before, earlier)
         for evaluator, new in outcomes(after, variant).items():
             if evaluator not in old:
                 continue
+            moved = (pl.col("after") - pl.col("before")) * direction(old[evaluator], new)
             changed = paired(old[evaluator], new).filter(moved.abs() > ROUNDING)
             named = changed.with_columns(
                 **{name: pl.lit(value) for name, value in variant._asdict().items()},
