@@ -13,6 +13,13 @@ if TYPE_CHECKING:
     from evalmill.api.comparing import compare as compare
     from evalmill.api.comparing import pin as pin
     from evalmill.api.exporting import export as export
+    from evalmill.api.prompt import Prompt as Prompt
+    from evalmill.api.prompt import Reply as Reply
+    from evalmill.api.prompt import load_prompt as load_prompt
+    from evalmill.api.prompt_tests import PromptTests as PromptTests
+    from evalmill.api.prompt_tests import run_prompt_tests as run_prompt_tests
+    from evalmill.api.prompts import prompt_scores as prompt_scores
+    from evalmill.api.prompts import prompts as prompts
     from evalmill.api.reading import evaluators as evaluators
     from evalmill.api.reading import runs as runs
     from evalmill.api.reading import show as show
@@ -38,6 +45,13 @@ _HOMES = {
     "compare": "api.comparing",
     "pin": "api.comparing",
     "export": "api.exporting",
+    "Prompt": "api.prompt",
+    "Reply": "api.prompt",
+    "load_prompt": "api.prompt",
+    "PromptTests": "api.prompt_tests",
+    "run_prompt_tests": "api.prompt_tests",
+    "prompt_scores": "api.prompts",
+    "prompts": "api.prompts",
     "evaluators": "api.reading",
     "runs": "api.reading",
     "show": "api.reading",

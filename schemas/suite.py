@@ -11,13 +11,13 @@ from evalmill.schemas.collections import CollectionSpec
 from evalmill.schemas.evaluators import EvaluatorSpec
 from evalmill.schemas.gate import Gate
 from evalmill.schemas.models import ModelSpec
-from evalmill.schemas.prompts import DEFAULT_PROMPT, PromptSpec
+from evalmill.schemas.prompts import DEFAULT_PROMPT, PromptEntry
 
 
 class Suite(Settings):
     name: str = Field("suite", min_length=1, max_length=200)
     collections: OneOrMany[CollectionSpec] = Field(min_length=1)
-    prompts: OneOrMany[PromptSpec] = Field([DEFAULT_PROMPT], min_length=1)
+    prompts: OneOrMany[PromptEntry] = Field([DEFAULT_PROMPT], min_length=1)
     models: OneOrMany[ModelSpec] = Field(min_length=1)
     evaluators: OneOrMany[EvaluatorSpec] | None = None
     judge: OneOrMany[ModelSpec] | None = None

@@ -18,6 +18,7 @@ COMMANDS = {
     "pin": "Accept a run as its suite's baseline.",
     "runs": "List the runs.",
     "collections": "List the stored collections, or show or remove one.",
+    "prompts": "List, show, render, compare and test prompt templates.",
     "evaluators": "List the evaluators.",
     "export": "Write a run or a collection as JSONL, CSV or Parquet.",
     "serve": "Keep Prefect's server and UI running.",

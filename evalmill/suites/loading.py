@@ -8,6 +8,7 @@ from dotenv import load_dotenv
 
 from evalmill.schemas.errors import InputError
 from evalmill.schemas.suite import Suite
+from evalmill.suites.prompts import resolve_prompt
 from evalmill.tasks.evaluate.registry import check_evaluator
 from evalmill.tasks.ingest.benchmarks.registry import BENCHMARKS
 from evalmill.tasks.models.targets import PROVIDERS, check_model
@@ -50,7 +51,7 @@ def load_suite(
     given = {key: value for key, value in overrides.items() if value is not None}
     if base_url:
         given = {
-            key: _served_at(base_url, value) if key in ("models", "judge") else value
+            key: served_at(base_url, value) if key in ("models", "judge") else value
             for key, value in given.items()
         }
         if "models" not in given and "judge" not in given:
@@ -58,11 +59,12 @@ def load_suite(
     path = suite_file(source)
     if map and (path or isinstance(source, Mapping)):
         raise InputError("--map goes with a file of tests. In a suite, give the collection a map.")
+    checks = {**CHECKS, "resolve_prompt": resolve_prompt, "workspace": workspace}
     if isinstance(source, Mapping):
-        return check_settings({**source, **given}, Suite, CHECKS)
+        return check_settings({**source, **given}, Suite, checks)
     if path is None:
         return _suite_for_tests(source, workspace, map, given)
-    suite = read_settings(path, Suite, CHECKS)
+    suite = read_settings(path, Suite, checks)
     if "name" not in suite.model_fields_set:
         suite = suite.model_copy(update={"name": path.stem})
     return with_overrides(suite, **given)
@@ -100,9 +102,9 @@ def source_entry(source: PathLike) -> dict[str, Any]:
     return {"benchmark": str(source)} if is_benchmark and not is_mistyped_file else {"path": source}
 
 
-def _served_at(base_url: str, models: Entry | Sequence[Entry]) -> Any:
+def served_at(base_url: str, models: Entry | Sequence[Entry]) -> Any:
     if not isinstance(models, str | Mapping):
-        return [_served_at(base_url, model) for model in models]
+        return [served_at(base_url, model) for model in models]
     model = {"id": models} if isinstance(models, str) else dict(models)
     provider = str(model.get("id")).partition(":")[0]
     keys = PROVIDERS.load(provider).own_keys if provider in PROVIDERS.names() else ()

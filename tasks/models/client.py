@@ -63,6 +63,7 @@ class Client:
         requests: Sequence[Request],
         *,
         repeat: int = 0,
+        fresh: bool = False,
         usable: Usable | None = None,
         meter: Meter | None = None,
     ) -> pl.DataFrame:
@@ -75,7 +76,7 @@ class Client:
         encoded = [replace(one, parameters={**one.parameters, **own}).encode() for one in requests]
         keys = [self.key(request, repeat) for request in encoded]
         wanted = pl.DataFrame([keys, encoded], {"key": pl.String, "request": pl.String})
-        stored = self.locate(wanted.select(slot_of(pl.col("key"))).to_series(), fresh=False)
+        stored = self.locate(wanted.select(slot_of(pl.col("key"))).to_series(), fresh=fresh)
         return self.fetch(wanted, self.ask(wanted, stored, usable=usable, meter=meter))
 
     def locate(self, slots: pl.Series, *, fresh: bool) -> pl.DataFrame:

@@ -105,12 +105,12 @@ def _rows(
 ) -> Iterator[tuple[Any, ...]]:
     collection = run.collection(use)
     mapping = collection.record.mapping
-    renderer = Renderer(prompt, mapping, use.instruction)
+    renderer = Renderer(prompt, mapping, use.instruction, run.workspace)
     parameters = {**client.target.spec.parameters, **prompt.parameters}
     for cases in collection.shards(chosen_cases(collection.scan(), run.record)):
-        for case in cases.iter_rows(named=True):
+        for case, examples in renderer.with_examples(cases.iter_rows(named=True)):
             try:
-                messages = renderer.messages(case)
+                messages = renderer.messages(case, examples)
             except InputError as error:
                 raise InputError(f"{use.name}, case {case['case_id']}: {error}") from None
             first_turn, later_turns = split_at_reply(messages)

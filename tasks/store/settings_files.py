@@ -1,6 +1,6 @@
 """Reading the YAML that users write, with errors that name the line."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,14 +16,24 @@ M = TypeVar("M", bound=BaseModel)
 _PROBLEMS_SHOWN = 5
 
 
-def read_settings(path: Path, kind: type[M], context: dict[str, Any] | None = None) -> M:
-    """Read and check a YAML file. Paths in it are relative to its folder."""
+def read_settings(
+    path: Path,
+    kind: type[M],
+    context: dict[str, Any] | None = None,
+    look_over: Callable[[MappingNode], None] | None = None,
+) -> M:
+    """Read and check a YAML file. Paths in it are relative to its folder.
+
+    `look_over` gets the nodes, which know their lines and spelling, before they become values.
+    """
     context = {"folder": path.resolve().parent, **(context or {})}
     yaml = YAML(typ="safe", pure=True)
     try:
         tree = yaml.compose(path.read_text(encoding="utf-8-sig"))
         if not isinstance(tree, MappingNode):
             raise InputError(f"{path} should hold keys with values, such as `name: ...`.")
+        if look_over:
+            look_over(tree)
         while True:
             try:
                 return kind.model_validate(

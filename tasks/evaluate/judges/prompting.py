@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, ValidationInfo
 
 from evalmill.schemas.base import Settings
 from evalmill.schemas.errors import InputError
+from evalmill.tasks.prompts.includes import Reader
 from evalmill.tasks.prompts.templates import Template
 from evalmill.tasks.store.settings_files import read_settings
 
@@ -30,7 +31,11 @@ def _text_or_file(value: Any, info: ValidationInfo) -> Any:
     if not str(value).lower().endswith((".yaml", ".yml")):
         raise ValueError("expected a template that uses {{ answer }}, or the path of a YAML file")
     try:
-        return read_settings((info.context or {}).get("folder", Path.cwd()) / value, JudgePrompt)
+        path = ((info.context or {}).get("folder", Path.cwd()) / value).resolve()
+        prompt, reader = read_settings(path, JudgePrompt), Reader()
+        texts = reader.template(path)[1].items()
+        expanded = {part: reader.expand(text, part, path.parent).source for part, text in texts}
+        return prompt.model_copy(update=expanded)
     except InputError as error:
         raise ValueError(str(error)) from None
 

@@ -1,0 +1,41 @@
+"""One answer for an application: with the dispatcher's retries and limits, and no store."""
+
+from concurrent.futures import Future
+
+from evalmill.tasks.models.calls import Answer, CallError, Request
+from evalmill.tasks.models.dispatcher import dispatcher
+from evalmill.tasks.models.lane import Call
+from evalmill.tasks.models.ledger import Ledger
+from evalmill.tasks.models.standing import Standing
+from evalmill.tasks.models.targets import BatchedTarget, CalledTarget, Target
+
+
+def ask_live(target: Target, request: Request) -> Answer:
+    """Blocks, and may be called from any thread. A failure is an answer with status `error`."""
+    if isinstance(target, BatchedTarget):
+        try:
+            [answer] = [one for batch in target.answer_all([request]) for _, one in batch]
+        except CallError as error:
+            return Answer(status="error", error=str(error))
+    else:
+        assert isinstance(target, CalledTarget)
+        answer = _call(target, request)
+    answer.separate_reasoning()
+    return answer
+
+
+def _call(target: CalledTarget, request: Request) -> Answer:
+    # A standing of its own, so that one outage does not stop an application for good.
+    standing = Standing(target.spec, Ledger(), is_paid=False)
+    address = (target.endpoint, target.spec.model)
+    outcome: Future[Answer | None] = Future()
+    call = Call(target, standing, request.encode(), lambda _, got: outcome.set_result(got), "")
+    dispatcher().join(address, standing, target.spec.limits)
+    try:
+        dispatcher().submit(address, [call])
+        return outcome.result() or Answer(status="error", error=standing.stopped)
+    finally:
+        if not outcome.done():
+            standing.give_up("Interrupted.")
+            dispatcher().drop_stopped(in_flight_too=True)
+        dispatcher().leave(address, standing)
