@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from evalmill.api.reading import evaluators as evaluators
     from evalmill.api.reading import runs as runs
     from evalmill.api.reading import show as show
+    from evalmill.api.reporting import report as report
     from evalmill.api.results import DryRun as DryRun
     from evalmill.api.results import Run as Run
     from evalmill.api.running import dry_run as dry_run
@@ -55,6 +56,7 @@ _HOMES = {
     "evaluators": "api.reading",
     "runs": "api.reading",
     "show": "api.reading",
+    "report": "api.reporting",
     "DryRun": "api.results",
     "Run": "api.results",
     "dry_run": "api.running",

@@ -1,6 +1,7 @@
 """The main flow: collections to responses to scores to metrics."""
 
 import shutil
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -17,6 +18,7 @@ from evalmill.flows.scoring import Scoring
 from evalmill.flows.supervising import is_being_cancelled, supervised
 from evalmill.schemas.errors import InputError
 from evalmill.tasks.models.session import Session
+from evalmill.tasks.report.tasks import write_report
 from evalmill.tasks.store.answers import spent_by
 from evalmill.tasks.store.files import is_disk_full
 from evalmill.tasks.store.runs import StoredRun, read_run
@@ -44,6 +46,10 @@ def run_flow(workspace: str, run_id: str, suite: str) -> State[Any]:
             raise
     finally:
         _close(run, session)
+    # After the record is saved, so that a fault here costs only the page. Prefect logs the fault.
+    # A halted run has a report too, hence a scheduler of its own.
+    with suppress(Exception):
+        Scheduler().call(write_report, f"report {suite}", run)
     if record.status == "passed":
         return Completed(message="Passed.")
     ended = Cancelled if session.ledger.halted and is_being_cancelled() else Failed

@@ -16,6 +16,7 @@ COMMANDS = {
     "show": "Show a run's summary, or its cases.",
     "compare": "Test whether a run differs from another, case by case.",
     "pin": "Accept a run as its suite's baseline.",
+    "report": "Rebuild a run's HTML report, or write JUnit XML or Markdown.",
     "runs": "List the runs.",
     "collections": "List the stored collections, or show or remove one.",
     "prompts": "List, show, render, compare and test prompt templates.",

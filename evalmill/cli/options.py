@@ -11,6 +11,8 @@ WorkspaceOption = Annotated[
     Path | None, Parameter(help="Default: $EVALMILL_WORKSPACE, else ./.evalmill.")
 ]
 JsonOption = Annotated[bool, Parameter(help="Print one JSON value and nothing else.")]
+JunitOption = Annotated[Path | None, Parameter(help="Write the gate's checks as JUnit XML.")]
+MarkdownOption = Annotated[Path | None, Parameter(help="Write a summary for a pull request.")]
 MapOption = Annotated[
     list[str] | None, Parameter(help="FIELD=KEY: which key of the file holds a field. Repeatable.")
 ]

@@ -5,6 +5,8 @@ from evalmill.cli.options import (
     EvaluatorOption,
     JsonOption,
     JudgeOption,
+    JunitOption,
+    MarkdownOption,
     WorkspaceOption,
     parse_entries,
 )
@@ -18,6 +20,8 @@ def command(
     *,
     evaluator: EvaluatorOption = None,
     judge: JudgeOption = None,
+    junit: JunitOption = None,
+    markdown: MarkdownOption = None,
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
 ) -> int:
@@ -33,4 +37,6 @@ def command(
             run, suite, evaluators=evaluators, judge=judges, workspace=workspace
         ),
         json,
+        junit,
+        markdown,
     )

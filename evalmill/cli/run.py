@@ -2,17 +2,21 @@ import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from datetime import timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
 import evalmill
+from evalmill.cli import BAD_INPUT
 from evalmill.cli.options import (
     EncodingOption,
     EvaluatorOption,
     JsonOption,
     JudgeOption,
+    JunitOption,
     MapOption,
+    MarkdownOption,
     RecordsOption,
     SkipInvalidOption,
     WorkspaceOption,
@@ -48,6 +52,8 @@ def command(
     budget_usd: float | None = None,
     dry_run: bool = False,
     probe: bool = False,
+    junit: JunitOption = None,
+    markdown: MarkdownOption = None,
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
 ) -> int:
@@ -86,7 +92,10 @@ def command(
         source = suite_for_file(suite, map=arguments.pop("map"), **reading)
     if not (dry_run or probe):
         return finish(
-            lambda: evalmill.run(source, resume=resume, baseline=baseline, **arguments), json
+            lambda: evalmill.run(source, resume=resume, baseline=baseline, **arguments),
+            json,
+            junit,
+            markdown,
         )
     if suite is None or resume:
         raise InputError("--dry-run takes a suite or a file of tests, and no --resume.")
@@ -95,16 +104,30 @@ def command(
     return _print_dry_run(result, json)
 
 
-def finish(make_run: Callable[[], "Run"], as_json: bool) -> int:
+def finish(
+    make_run: Callable[[], "Run"],
+    as_json: bool,
+    junit: Path | None = None,
+    markdown: Path | None = None,
+) -> int:
+    from evalmill.api.progress import say
     from evalmill.api.running import RunInterrupted
     from evalmill.cli.summary import print_run
+    from evalmill.tasks.report.writing import check_destinations, write_for_ci
 
+    check_destinations(junit=junit, markdown=markdown)
     try:
         # A user's function may print, and standard output is for the result alone.
         with redirect_stdout(sys.stderr):
             result = make_run()
     except RunInterrupted as interrupted:
         result = interrupted.run
+    # Before printing, which ends the command if nothing reads its output any more.
+    try:
+        write_for_ci(result._stored, junit, markdown)
+    except InputError as error:
+        say(f"evalmill: {error} `evalmill report {result.run_id}` can write it later.")
+        return print_run(result, as_json=as_json) or BAD_INPUT
     return print_run(result, as_json=as_json)
 
 

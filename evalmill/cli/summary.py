@@ -16,6 +16,12 @@ def print_run(run: Run, *, as_json: bool) -> int:
     if run.status == "incomplete":
         raised = " --budget-usd MORE" if "budget of" in (run.reason or "") else ""
         remarks.append(f"To continue: {stored.resume_command}{raised}")
+    if stored.report_path.is_file():
+        remarks.append(f"Report: {stored.report_path}")
+    elif run.status != "running":
+        remarks.append(
+            f"It has no report. `evalmill report {run.run_id}` builds one or says why not."
+        )
     if as_json:
         names = ("run_id", "path", "status", "reason", "requests_sent", "spent_usd")
         tables = ("metrics", "checks", "comparisons")

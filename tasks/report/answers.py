@@ -1,6 +1,8 @@
 """A run's answers beside their cases and scores."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 
 import polars as pl
 
@@ -12,15 +14,22 @@ _OF_THE_CASE = ("prompt", "context", "choices", "targets", "metadata")
 _OF_A_SCORE = ("evaluator", "status", "score", "label", "reason", "details")
 
 
+def paired_parts(run: StoredRun) -> Iterator[tuple[Path, pl.LazyFrame]]:
+    """Each part of the responses, with the scores of its rows."""
+    score_parts = defaultdict(list)
+    for part in run.parts("scores"):
+        score_parts[part.stem.rpartition("-")[0]].append(part)
+    for path in run.parts("responses"):
+        own = score_parts[path.stem]
+        yield path, scan_parquet(own) if own else run.scan("scores").clear()
+
+
 def answer_parts(run: StoredRun) -> Iterator[pl.DataFrame]:
     """A row for each response, with its case's columns and a list of its `scores`."""
     collections = {use.name: run.collection(use) for use in run.record.collections}
-    score_parts = run.parts("scores")
-    for path in run.parts("responses"):
+    for path, scores in paired_parts(run):
         responses = read_parquet(path)
         cases = collections[responses["collection"][0]].cases_at(responses["case_index"])
-        own = [part for part in score_parts if part.stem.rpartition("-")[0] == path.stem]
-        scores = scan_parquet(own) if own else run.scan("scores").clear()
         listed = scores.group_by(ANSWER_KEY).agg(scores=pl.struct(_OF_A_SCORE)).collect()
         yield (
             responses.join(

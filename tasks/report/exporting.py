@@ -56,9 +56,15 @@ def for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
         )
         for name in frame.select(cs.list()).columns
     )
-    text = cs.string()
+    frame = frame.with_columns(_defused(cs.string()))
+    # An evaluator's name becomes a header.
+    frame.columns = pl.select(_defused(pl.lit(pl.Series(frame.columns)))).to_series().to_list()
+    return frame
+
+
+def _defused(text: pl.Expr) -> pl.Expr:
     runs = text.str.contains(_FORMULA_START) & ~text.str.contains(_PLAIN_NUMBER)
-    return frame.with_columns(pl.when(runs).then(text.str.replace("^", "'")).otherwise(text))
+    return pl.when(runs).then(text.str.replace("^", "'")).otherwise(text)
 
 
 def _write_csv(parts: Iterator[pl.DataFrame], path: Path) -> None:

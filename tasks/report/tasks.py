@@ -1,4 +1,4 @@
-"""The Prefect task of the report stage."""
+"""The Prefect tasks of the report stage."""
 
 import re
 
@@ -6,6 +6,7 @@ from prefect.artifacts import create_markdown_artifact
 
 from evalmill.tasks.engine import stage_task
 from evalmill.tasks.report.summary import as_markdown
+from evalmill.tasks.report.writing import write_own_page
 from evalmill.tasks.store.runs import StoredRun
 
 
@@ -14,3 +15,8 @@ def summarise(label: str, run: StoredRun) -> None:
     # One key for a suite, so that the UI keeps its summaries as a history.
     key = re.sub("[^a-z0-9]+", "-", f"summary {run.record.suite.name}".lower()).strip("-")
     create_markdown_artifact(as_markdown(run), key=key, description="Summary")
+
+
+@stage_task("report")
+def write_report(label: str, run: StoredRun) -> None:
+    write_own_page(run)

@@ -47,6 +47,10 @@ class StoredRun:
         """Files that tasks hand to each other, removed when the run ends."""
         return self.path / ".scratch"
 
+    @property
+    def report_path(self) -> Path:
+        return self.path / "report.html"
+
     def save(self) -> None:
         write_record(self.path / "run.json", self.record)
 
@@ -89,7 +93,7 @@ class StoredRun:
         """An attempt writes every table anew. Its answers are safe in the store."""
         for folder in (self.path / "responses", self.path / "scores", self.scratch):
             shutil.rmtree(folder, ignore_errors=True)
-        for name in ("metrics.parquet", "decisions.json"):
+        for name in ("metrics.parquet", "decisions.json", "report.html"):
             (self.path / name).unlink(missing_ok=True)
 
     @contextmanager

@@ -1,0 +1,184 @@
+"""The texts of the chosen cases, read a part at a time and kept within a number of bytes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+import polars as pl
+
+from evalmill.schemas.columns import VARIANT
+from evalmill.tasks.models.calls import parts_of
+from evalmill.tasks.report.answers import paired_parts
+from evalmill.tasks.report.selection import ANSWER, KINDS, Selection, select_cases
+from evalmill.tasks.store.keys import as_text, getter
+from evalmill.tasks.store.parts import scan_parquet
+from evalmill.tasks.store.runs import StoredRun
+
+Entry = dict[str, Any]
+
+_SHORTEST_CLIP, _LONGEST_CLIP, _TITLE = 2_000, 50_000, 240
+_MOST_LISTED = 20
+_TEXTS = ("response", "reasoning", "error")
+_FIGURES = ("status", "input_tokens", "output_tokens", "cost_usd", "latency_s", "reused")
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    cases: list[Entry]
+    """The most urgent first. Fields without a value are left out."""
+    totals: dict[str, int]
+
+
+def excerpt(
+    run: StoredRun,
+    changes: pl.DataFrame,
+    *,
+    most_cases: int = 2_000,
+    most_answers: int = 6_000,
+    most_bytes: int = 6_000_000,
+) -> Excerpt:
+    selection = select_cases(run, changes, most_cases=most_cases, most_answers=most_answers)
+    share = most_bytes // (2 * selection.answers.height + 1)
+    limit = min(max(share, _SHORTEST_CLIP), _LONGEST_CLIP)
+    shelf = _Shelf(selection.cases.height, most_bytes)
+    for rank, case in _cases(run, selection, limit):
+        shelf.put(rank, case)
+    for path, scores in paired_parts(run):
+        responses = scan_parquet([path])
+        wanted = selection.answers.filter(pl.col("rank") < shelf.room)
+        for row in _answers(responses, scores, wanted, changes):
+            if held := shelf.cases.get(row["rank"]):
+                shelf.charge(row["rank"], _add_answer(held, row, limit))
+    shown = selection.cases.sort("kind", "collection", "case_index")["rank"]
+    return Excerpt([shelf.cases[rank] for rank in shown if rank in shelf.cases], selection.totals)
+
+
+class _Shelf:
+    """Drops the last-ranked cases whenever all of them no longer fit. The first always stays."""
+
+    def __init__(self, room: int, most_bytes: int) -> None:
+        self.room = room
+        self.cases: dict[int, Entry] = {}
+        self._sizes = [0] * room
+        self._free = most_bytes
+
+    def put(self, rank: int, case: Entry) -> None:
+        if rank < self.room:
+            self.cases[rank] = case
+            self.charge(rank, case)
+
+    def charge(self, rank: int, added: object) -> None:
+        size = len(script_safe_json(added))
+        self._sizes[rank] += size
+        self._free -= size
+        while self._free < 0 and self.room > 1:
+            self.room -= 1
+            self.cases.pop(self.room, None)
+            self._free += self._sizes.pop()
+
+
+def script_safe_json(value: object) -> bytes:
+    """JSON that cannot end, or open a comment in, the script element that holds it."""
+    return orjson.dumps(value).replace(b"<", b"\\u003c")
+
+
+def clipped(text: str, limit: int) -> str:
+    """The end is kept too, since that is where a long answer or prompt comes to its point."""
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    return f"{text[:half]} […{len(text) - 2 * half:,} characters left out…] {text[-half:]}"
+
+
+def one_line(text: str, limit: int) -> str:
+    line = " ".join(text[: 4 * limit].split())
+    return line if len(line) <= limit and len(text) <= 4 * limit else f"{line[: limit - 1]}…"
+
+
+def _cases(run: StoredRun, selection: Selection, limit: int) -> Iterator[tuple[int, Entry]]:
+    for use in run.record.collections:
+        chosen = selection.cases.filter(collection=use.name)
+        keys = {group.name: getter(group.name) for group in use.groups if not group.pattern}
+        for shard in run.collection(use).shards(chosen["case_index"]):
+            cases = shard.select("case_index", "case_id", "prompt", "targets", "metadata")
+            for row in cases.join(chosen, "case_index").iter_rows(named=True):
+                metadata = orjson.loads(row["metadata"]) if keys else None
+                groups = ((name, as_text(get(metadata))) for name, get in keys.items())
+                case = {
+                    "collection": use.name,
+                    "id": row["case_id"],
+                    "title": one_line(row["prompt"], _TITLE),
+                    "targets": _clipped_list(row["targets"], limit),
+                    "groups": [[name, one_line(value, _TITLE)] for name, value in groups if value],
+                    "kinds": [kind for kind in KINDS if row[kind]],
+                    "asked": row["answers"],
+                    "requests": [],
+                    "answers": [],
+                }
+                yield row["rank"], case
+
+
+def _answers(
+    responses: pl.LazyFrame, scores: pl.LazyFrame, wanted: pl.DataFrame, changes: pl.DataFrame
+) -> Iterator[Entry]:
+    here = responses.select(ANSWER).join(wanted.lazy(), ANSWER).select(*ANSWER, "rank").collect()
+    if here.is_empty():
+        return iter(())
+    key = [*VARIANT, "case_id", "evaluator"]
+    listed = (
+        scores.join(here.lazy(), ANSWER, "semi", maintain_order="left")
+        .join(changes.lazy().select(*key, "change"), key, "left", maintain_order="left")
+        .group_by(ANSWER)
+        .agg(scores=pl.struct("evaluator", "status", "score", "label", "reason", "change"))
+    )
+    rows = (
+        responses.select(*ANSWER, "messages", "retrieved", *_TEXTS, *_FIGURES)
+        .join(here.lazy(), ANSWER)
+        .join(listed, ANSWER, "left")
+        .sort("rank", "model", "repeat")
+    )
+    return rows.collect().iter_rows(named=True, buffer_size=32)
+
+
+def _add_answer(case: Entry, row: Entry, limit: int) -> list[object]:
+    """Returns what the case gained. Answers to the same request share one copy of it."""
+    request = _request(row["messages"], limit)
+    gained: list[object] = []
+    if request not in case["requests"]:
+        case["requests"].append(request)
+        gained.append(request)
+    answer = {
+        **{name: row[name] for name in ("model", "prompt_name", "repeat", *_FIGURES)},
+        **{name: row[name] and clipped(row[name], limit) for name in _TEXTS},
+        "retrieved": row["retrieved"] and _clipped_list(row["retrieved"], limit),
+        "request": case["requests"].index(request),
+        "scores": [
+            _present({**score, "reason": clipped(score["reason"], limit)})
+            for score in row["scores"] or []
+        ],
+    }
+    case["answers"].append(_present(answer))
+    return [*gained, case["answers"][-1]]
+
+
+def _request(encoded: str, limit: int) -> list[tuple[str, str]]:
+    messages = orjson.loads(encoded)
+    if (skipped := len(messages) - _MOST_LISTED) > 0:
+        gap = {"role": "…", "content": f"[…{skipped:,} messages left out…]"}
+        messages[1 : skipped + 1] = [gap]
+    texts = (
+        "\n".join(part.get("text", f"[{part['type']}]") for part in parts_of(message))
+        for message in messages
+    )
+    return [(one["role"], clipped(text, limit)) for one, text in zip(messages, texts, strict=True)]
+
+
+def _clipped_list(texts: list[str], limit: int) -> list[str]:
+    each = max(limit // max(min(len(texts), _MOST_LISTED), 1), _TITLE)
+    more = [f"[…{len(texts) - _MOST_LISTED:,} more…]"] if len(texts) > _MOST_LISTED else []
+    return [*(clipped(text, each) for text in texts[:_MOST_LISTED]), *more]
+
+
+def _present(entry: Entry) -> Entry:
+    return {name: value for name, value in entry.items() if value is not None}

@@ -1,0 +1,1 @@
+"""The HTML report. rendering.py lists its sections."""

@@ -1,0 +1,57 @@
+"""For whom it works: results by group, and the gaps between groups."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from evalmill.schemas.decisions import SMALL_GROUP
+from evalmill.schemas.metrics import GAPS
+from evalmill.tasks.report.findings import Findings, split
+from evalmill.tasks.report.page.blocks import Intervals, Section
+from evalmill.tasks.report.page.scales import GAP
+from evalmill.tasks.report.page.scores import SMALL, by_metric, nested, spoken, unit_of
+
+_METRIC = pl.col("metric")
+_CHARTED = ("attack_success_rate", "agreement_rate", "pass_rate", "selection_rate")
+_MOST_GROUPS = 20
+
+
+def groups(found: Findings) -> Section | None:
+    lead = (
+        "A gap is the distance between the highest group and the lowest. "
+        f"A group of fewer than {SMALL_GROUP} cases, or a gap that rests on one, is marked small."
+    )
+    return Section.of("Groups", lead, _blocks(found))
+
+
+def _blocks(found: Findings) -> Iterator[Intervals]:
+    sliced = found.metrics.drop_nulls(["slice", "evaluator"])
+    for (collection, evaluator, key), rows in split(sliced, "collection", "evaluator", "slice"):
+        about = f"{evaluator} on {collection}"
+        by_group = rows.filter(pl.col("group").is_not_null())
+        present = set(by_group["metric"])
+        charted = [name for name in _CHARTED if name in present] or ["mean_score"]
+        if "attack_success_rate" in charted:
+            charted = [name for name in charted if name != "pass_rate"]
+        for metric in charted:
+            for (label,), chosen in split(by_group.filter(metric=metric), "label"):
+                title = f"{spoken(metric).capitalize()}{f' of {label}' if label else ''} by {key}"
+                yield _by_group(found, title, about, chosen)
+        gaps = rows.filter(_METRIC.is_in(GAPS), pl.col("value").is_not_null())
+        yield Intervals(f"Gaps by {key}", f"{about}, in points", GAP, by_metric(found, gaps))
+
+
+def _by_group(found: Findings, title: str, about: str, rows: pl.DataFrame) -> Intervals:
+    means = rows.group_by("group", maintain_order=True).agg(pl.col("value").mean())
+    note = ""
+    if means.height > _MOST_GROUPS:
+        ranked, half = means.sort("value", nulls_last=True)["group"], _MOST_GROUPS // 2
+        kept = pl.concat([ranked.head(half), ranked.tail(half)]).to_frame()
+        rows = kept.join(rows, "group", maintain_order="left_right")
+        note = f"The {half} lowest and the {half} highest of {means.height:,} groups."
+    marks = [
+        nested(found, row, name, badge=SMALL if row.get("small_group") else None)
+        for (name,), group in split(rows, "group")
+        for row in group.iter_rows(named=True)
+    ]
+    return Intervals(title, about, unit_of(rows), marks, note)

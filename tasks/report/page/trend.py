@@ -1,0 +1,85 @@
+"""The suite's runs up to this one."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import polars as pl
+
+from evalmill.schemas.errors import InputError
+from evalmill.tasks.report.findings import Findings, split
+from evalmill.tasks.report.page.blocks import Badge, Line, Mark, Section, Trend
+from evalmill.tasks.report.page.scores import spoken, unit_of
+from evalmill.tasks.report.page.verdict import TONES, started
+from evalmill.tasks.store.runs import StoredRun, read_run, run_ids
+
+_MOST_RUNS, _RUNS_SEARCHED, _MOST_LINES = 30, 600, 8
+_SERIES = ("collection", "evaluator", "metric", "prompt_name", "model")
+
+
+def trend(found: Findings) -> Section | None:
+    if not found.metrics.height or not (earlier := list(_earlier(found.run))):
+        return None
+    runs = [*reversed(earlier), (found.run, _figures(found.run))]
+    lead = (
+        f"The last {len(runs)} runs of this suite, with 95% intervals. "
+        "A hollow dot is a run on other cases than this one's."
+    )
+    return Section.of("Trend", lead, _blocks(found, runs))
+
+
+def _earlier(run: StoredRun) -> Iterator[tuple[StoredRun, pl.DataFrame]]:
+    """Finished runs of the suite, newest first. A damaged one must not cost this one its report."""
+    wanted = _MOST_RUNS - 1
+    for run_id in [one for one in run_ids(run.workspace) if one < run.id][:_RUNS_SEARCHED]:
+        with suppress(InputError, OSError, pl.exceptions.PolarsError):
+            other = read_run(run.workspace, run_id)
+            if other.record.suite.name == run.record.suite.name and other.record.finished:
+                yield other, _figures(other)
+                wanted -= 1
+        if not wanted:
+            return
+
+
+def _figures(run: StoredRun) -> pl.DataFrame:
+    wanted = pl.col("metric").is_in(["pass_rate", "mean_score"]) & pl.col("slice").is_null()
+    return (
+        run.scan("metrics").filter(wanted).select(*_SERIES, "value", "low", "high", "n").collect()
+    )
+
+
+def _cases_of(run: StoredRun, collection: str) -> object:
+    digests = {use.name: use.digest for use in run.record.collections}
+    return digests.get(collection), run.record.limit, run.record.sample
+
+
+def _blocks(found: Findings, runs: list[tuple[StoredRun, pl.DataFrame]]) -> Iterator[Trend]:
+    history = pl.concat(rows.with_columns(at=at) for at, (_, rows) in enumerate(runs))
+    labels = [Badge(started(run), TONES[run.record.status]) for run, _ in runs]
+    for (collection, evaluator, metric), current in split(found.headline_metrics, *_SERIES[:3]):
+        rows = history.filter(collection=collection, evaluator=evaluator, metric=metric)
+        if rows["at"].n_unique() < 2:
+            continue
+        cases = [_cases_of(run, collection) for run, _ in runs]
+        lines = []
+        for one in current.head(_MOST_LINES).iter_rows(named=True):
+            own = rows.filter(prompt_name=one["prompt_name"], model=one["model"])
+            marks = {
+                at: Mark.of(
+                    row, labels[at].text, remark="" if cases[at] == cases[-1] else "(other cases)"
+                )
+                for at, row in zip(own["at"], own.to_dicts(), strict=True)
+            }
+            lines.append(
+                Line(found.name(one), found.colour(one), [marks.get(at) for at in range(len(runs))])
+            )
+        yield Trend(
+            spoken(metric).capitalize(),
+            f"{evaluator} on {collection}",
+            unit_of(rows),
+            labels,
+            lines,
+            getattr(found.run.record.suite.gate, "min_pass_rate", None)
+            if metric == "pass_rate"
+            else None,
+            f"The first {len(lines)} of {current.height}." if current.height > len(lines) else "",
+        )

@@ -1,0 +1,116 @@
+"""What the answers cost, how long they took, and what went wrong in getting or judging them."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from evalmill.schemas.columns import ANSWER_KEY, VARIANT
+from evalmill.tasks.report.findings import Findings, split
+from evalmill.tasks.report.page.blocks import Badge, Block, Intervals, Section, Table
+from evalmill.tasks.report.page.scales import SECONDS
+from evalmill.tasks.report.page.scores import nested
+from evalmill.tasks.report.summary import dollars
+
+_STATUS = pl.col("status")
+_PERCENTILES = {
+    "latency_p50_s": "median",
+    "latency_p90_s": "90th percentile",
+    "latency_p99_s": "99th percentile",
+}
+_COUNTS = ("Answers", "Reused", "Tokens in", "Tokens out", "Cost", "Per 1,000 answers")
+_CAUSE_LENGTH, _MOST_CAUSES = 300, 20
+_UNSCORED = ("error", "skipped")
+
+
+def cost(found: Findings) -> Section | None:
+    lead = (
+        "Of the tested models' answers. A reused answer keeps the figures of when it was bought, "
+        "so these can differ from what this run spent."
+    )
+    return Section.of("Cost and latency", lead, _cost_blocks(found))
+
+
+def _cost_blocks(found: Findings) -> Iterator[Block]:
+    def total(name: str) -> pl.Expr:
+        return pl.when(pl.col(name).count() > 0).then(pl.col(name).sum())
+
+    totals = (
+        found.run.scan("responses")
+        .filter(_STATUS != "error")
+        .group_by("prompt_name", "model", maintain_order=True)
+        .agg(
+            pl.col("reused").sum(),
+            *map(total, ("input_tokens", "output_tokens", "cost_usd")),
+            answers=pl.len(),
+            each=pl.col("cost_usd").mean(),
+        )
+        .collect(engine="streaming")
+    )
+    if totals["input_tokens"].count() or totals["cost_usd"].count():
+        counts = ("answers", "reused", "input_tokens", "output_tokens")
+        rows = [
+            [
+                found.name(row),
+                *("unknown" if row[name] is None else f"{row[name]:,}" for name in counts),
+                "unknown" if row["each"] is None else dollars(row["cost_usd"]),
+                "unknown" if row["each"] is None else dollars(1000 * row["each"]),
+            ]
+            for row in totals.iter_rows(named=True)
+        ]
+        yield Table("Cost", "", ["Model", *_COUNTS], rows, _COUNTS)
+    timed = found.overall.filter(pl.col("metric").is_in(list(_PERCENTILES)), pl.col("n") > 0)
+    for (collection,), latencies in split(timed, "collection"):
+        marks = [
+            nested(found, row, _PERCENTILES[metric])
+            for (metric,), group in split(latencies, "metric")
+            for row in group.iter_rows(named=True)
+        ]
+        is_open = any(mark.value is not None and None in (mark.low, mark.high) for mark in marks)
+        note = "A ? is an end of an interval that so few answers leave open." if is_open else ""
+        yield Intervals("Latency", collection, SECONDS, marks, note)
+
+
+def errors(found: Findings) -> Section | None:
+    responses = found.run.scan("responses").filter(_STATUS != "ok")
+    of_evaluators = (
+        found.run.scan("scores")
+        .filter(_STATUS.is_in(_UNSCORED))
+        .join(responses.filter(status="error"), ANSWER_KEY, "anti")
+    )
+    causes = pl.concat(
+        [
+            _causes(responses.with_columns(evaluator=pl.lit(None, pl.String)), "error"),
+            _causes(of_evaluators, "reason"),
+        ]
+    ).sort(_STATUS != "error", -pl.col("count").cast(pl.Int64), *VARIANT, "example")
+    rows = [
+        [
+            Badge(row["status"], "warn" if row["status"] == "error" else "plain"),
+            found.place(row) + (f", {row['evaluator']}" if row["evaluator"] else ""),
+            row["example"] or "",
+            "no" if row["status"] in _UNSCORED else "yes",
+            f"{row['count']:,}",
+        ]
+        for row in causes.head(_MOST_CAUSES).iter_rows(named=True)
+    ]
+    rest = causes.slice(_MOST_CAUSES)
+    note = f"{rest['count'].sum():,} more have {rest.height:,} other causes." if rest.height else ""
+    lead = (
+        "An error is a fault of the network, a provider or a judge, and is left out of the scores. "
+        "A truncated, refused or crashed answer is the model's own doing, and is scored."
+    )
+    headers = ["Status", "Of", "Example", "Scored", "Answers"]
+    return Section.of("Errors", lead, [Table("By cause", "", headers, rows, ["Answers"], note)])
+
+
+def _causes(rows: pl.LazyFrame, column: str) -> pl.DataFrame:
+    """Messages that differ only in ids and figures, other than an HTTP status, have one cause."""
+    text = pl.col("example")
+    shape = text.str.replace_all(r"[\w.-]*\d[\w.-]*", "#")
+    code = text.str.extract(r"\b([45]\d\d)\b")
+    return (
+        rows.with_columns(example=pl.col(column).str.head(_CAUSE_LENGTH))
+        .group_by(*VARIANT, "evaluator", "status", shape.alias("shape"), code.alias("code"))
+        .agg(text.min(), count=pl.len())
+        .collect(engine="streaming")
+    )

@@ -1,0 +1,158 @@
+"""The top of the page, the gate's checks, and how the run was set up."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, timedelta
+
+import orjson
+
+from evalmill.tasks.report.findings import Findings
+from evalmill.tasks.report.page.blocks import Badge, Section, Table, Tone
+from evalmill.tasks.report.page.scales import counted, seconds
+from evalmill.tasks.report.summary import dollars
+from evalmill.tasks.store.runs import StoredRun
+
+TONES: dict[str, Tone] = {
+    "passed": "good",
+    "failed": "bad",
+    "incomplete": "warn",
+    "running": "warn",
+}
+
+_CHECKS_SHOWN = 4
+
+
+@dataclass(frozen=True)
+class Fact:
+    name: str
+    value: str
+    detail: str = ""
+    filter: str = ""
+    """The filter of the answers that it links to."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    suite: str
+    word: str
+    tone: Tone
+    reason: str
+    notes: list[str]
+    command: str | None
+    facts: list[Fact]
+
+
+def started(run: StoredRun) -> str:
+    return f"{run.record.started_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def verdict(found: Findings, totals: dict[str, int]) -> Verdict:
+    record = found.run.record
+    return Verdict(
+        record.suite.name,
+        record.status.capitalize(),
+        TONES[record.status],
+        record.reason or _why_it_passed(found),
+        record.notes,
+        found.run.resume_command if record.status == "incomplete" else None,
+        list(_facts(found, totals)),
+    )
+
+
+def _why_it_passed(found: Findings) -> str:
+    if not found.run.record.finished:
+        return "The run is still going on, so this page shows only a part of it."
+    demands = [
+        one for one in found.decisions.checks if one.rule not in ("complete", "max_error_rate")
+    ]
+    if not demands:
+        return "The run is complete. Its gate sets no demand on the scores."
+    return "Every check of the gate passed."
+
+
+def _facts(found: Findings, totals: dict[str, int]) -> Iterator[Fact]:
+    record = found.run.record
+
+    def cases(name: str, kind: str, detail: str) -> Fact:
+        return Fact(name, f"{totals[kind]:,}", detail, kind if totals[kind] else "")
+
+    yield Fact("Cases", f"{totals['cases']:,}", counted(totals["answers"], "answer"))
+    yield cases("Failed cases", "failed", "any answer, any evaluator")
+    if found.decisions.baseline:
+        yield cases("Broke", "broke", "since the baseline")
+        yield cases("Fixed", "fixed", "since the baseline")
+    yield cases("Cases with errors", "error", "not held against a model")
+    spent = "unknown" if record.spent_usd is None else dollars(record.spent_usd)
+    yield Fact("Spent", spent, f"{counted(record.requests_sent, 'request')} sent")
+    if record.ended_at:
+        took = (record.ended_at - record.started_at).total_seconds()
+        written = seconds(took) if took < 100 else str(timedelta(seconds=round(took)))
+        yield Fact("Took", written, started(found.run))
+
+
+def gate(found: Findings) -> Section | None:
+    checks = found.decisions.checks
+    failed = [one for one in checks if not one.passed]
+    passed = [one for one in checks if one.passed]
+    if not failed and all(one.rule in ("complete", "max_error_rate") for one in passed):
+        return None
+    tables = [
+        Table(
+            f"{counted(len(chosen), 'check')} {word}",
+            "",
+            ["Rule", "Of", "Why"],
+            [
+                [
+                    Badge(
+                        one.rule,
+                        "good" if one.passed else "warn" if one.leaves_incomplete else "bad",
+                    ),
+                    one.subject,
+                    one.reason,
+                ]
+                for one in chosen
+            ],
+        )
+        for word, chosen in (("failed", failed), ("passed", passed))
+        if chosen
+    ]
+    shown = len(tables) if len(checks) <= _CHECKS_SHOWN else int(bool(failed))
+    return Section("Gate", "", tables[:shown], tables[shown:])
+
+
+def setup(found: Findings) -> list[tuple[str, list[str]]]:
+    """Addresses and headers are left out, since a report is passed around."""
+    run, record = found.run, found.run.record
+    suite, baseline = record.suite, found.decisions.baseline
+    options = {
+        "limit": record.limit,
+        "sample": record.sample,
+        "repeats": suite.repeats > 1 and suite.repeats,
+        "fresh": record.fresh,
+        "budget_usd": suite.budget_usd,
+    }
+    entries: dict[str, list[str | None]] = {
+        "Run": [f"{run.id}, started {started(run)}"],
+        "Baseline": [baseline.run_id if baseline else None],
+        "Rescored from": [record.rescored_from],
+        "Collections": [
+            f"{use.name}, version {use.digest}: "
+            + ", ".join(evaluator.label for evaluator in use.evaluators)
+            for use in record.collections
+        ],
+        "Models": [
+            " ".join(filter(None, [one.name and f"{one.name}:", one.id, _json(one.parameters)]))
+            for one in suite.models
+        ],
+        "Prompts": [prompt.name for prompt in suite.prompts],
+        "Gate": [_json(suite.gate.model_dump(mode="json", exclude_defaults=True))],
+        "Options": [_json({name: value for name, value in options.items() if value})],
+        "Git commit": [record.git_commit],
+        "evalmill": [record.evalmill_version],
+    }
+    kept = ((name, [str(one) for one in values if one]) for name, values in entries.items())
+    return [(name, values) for name, values in kept if values]
+
+
+def _json(settings: object) -> str:
+    return orjson.dumps(settings).decode() if settings else ""
