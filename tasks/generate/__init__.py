@@ -1,0 +1,1 @@
+"""Generating collections, from documents and from a use case."""

@@ -1,0 +1,75 @@
+"""What a generation starts from, and whether it has been done already."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalmill.schemas.collections import CollectionRecord
+from evalmill.schemas.errors import InputError
+from evalmill.schemas.generation import GenerateSpec
+from evalmill.schemas.models import ModelSpec
+from evalmill.schemas.use_case import UseCase
+from evalmill.tasks.generate.questions.documents import find_files, is_readable, read_collection
+from evalmill.tasks.store.collections import StoredCollection, open_collection
+from evalmill.tasks.store.files import digest, file_digest, read_record
+from evalmill.tasks.store.settings_files import read_settings
+from evalmill.tasks.store.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Order:
+    """One collection to generate."""
+
+    workspace: Workspace
+    name: str
+    spec: GenerateSpec
+    fingerprint: str
+    """Covers its sources and settings. It leaves out our code, so that an upgrade changes no test."""
+
+    @property
+    def source(self) -> str:
+        spec = self.spec
+        return spec.collection or ", ".join(map(str, spec.documents or [spec.use_case]))
+
+
+def order_for(workspace: Workspace, name: str, spec: GenerateSpec) -> Order:
+    sources: object
+    if spec.use_case:
+        sources = read_use_case(spec).model_dump(mode="json", exclude_defaults=True)
+    elif spec.collection:
+        documents = read_collection(open_collection(workspace, spec.collection)).documents
+        sources = [(document.source, digest(document.text)) for document in documents]
+    else:
+        files = find_files(spec.documents).items()
+        sources = [(source, _content_of(path)) for source, path in files if is_readable(path)]
+    apart = {"documents", "collection", "use_case", "model", "closed_book"}
+    settings = spec.model_dump(mode="json", exclude=apart, exclude_defaults=True)
+    models = [_identity(spec.model), _identity(spec.closed_book)]
+    return Order(workspace, name, spec, digest(sources, settings, models))
+
+
+def read_use_case(spec: GenerateSpec) -> UseCase:
+    assert spec.use_case
+    case = read_settings(spec.use_case, UseCase)
+    return case.model_copy(update={"count": spec.count or case.count})
+
+
+def already_generated(order: Order) -> StoredCollection | None:
+    """The newest version that has these sources and settings."""
+    paths = (order.workspace.collections / order.name).glob("*/collection.json")
+    versions = (StoredCollection(path.parent, read_record(path, CollectionRecord)) for path in paths)
+    fitting = [
+        one for one in versions if one.record.source_digest == order.fingerprint and one.is_intact()
+    ]
+    return max(fitting, key=lambda one: one.record.created_at, default=None)
+
+
+def _content_of(path: Path) -> str:
+    try:
+        return file_digest(path)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _identity(model: ModelSpec | None) -> object:
+    """Without its address, limits and price, which do not change what it writes."""
+    return model and (model.id, model.version, model.parameters)

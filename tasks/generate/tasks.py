@@ -1,0 +1,72 @@
+"""The Prefect tasks of the generate stage. The store of answers is their cache."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from evalmill.schemas.models import ModelSpec
+from evalmill.tasks.engine import stage_task
+from evalmill.tasks.generate.asking import Asker
+from evalmill.tasks.generate.generator import Generator
+from evalmill.tasks.generate.questions.documents import find_files, read_collection, read_files
+from evalmill.tasks.generate.questions.generator import QuestionGenerator
+from evalmill.tasks.generate.sources import Order, read_use_case
+from evalmill.tasks.generate.use_cases.generator import PromptGenerator
+from evalmill.tasks.models.session import Session
+from evalmill.tasks.store.collection_writer import CollectionWriter
+from evalmill.tasks.store.collections import StoredCollection, open_collection
+
+
+@dataclass(frozen=True)
+class StartJob:
+    order: Order
+    session: Session
+    model: ModelSpec
+
+
+@dataclass(frozen=True)
+class WaveJob:
+    generator: Generator[Any]
+    drafts: list[Any]
+
+
+@dataclass(frozen=True)
+class StoreJob:
+    order: Order
+    generator: Generator[Any]
+
+
+@stage_task("generate-start")
+def start(label: str, job: StartJob) -> Generator[Any]:
+    workspace, spec = job.order.workspace, job.order.spec
+    asker = Asker(job.session, job.model, spec.seed)
+    if spec.use_case:
+        prompts = PromptGenerator(workspace, read_use_case(spec), asker, spec.seed)
+        prompts.prepare()
+        return prompts
+    if spec.collection:
+        corpus = read_collection(open_collection(workspace, spec.collection))
+    else:
+        corpus = read_files(find_files(spec.documents))
+    closed_book = spec.closed_book and Asker(job.session, spec.closed_book, spec.seed)
+    return QuestionGenerator(workspace, spec, corpus, asker, closed_book)
+
+
+@stage_task("generate-wave")
+def write_wave(label: str, job: WaveJob) -> list[Any]:
+    return job.generator.write(job.drafts)
+
+
+@stage_task("generate-store")
+def store(label: str, job: StoreJob) -> StoredCollection:
+    order, generator = job.order, job.generator
+    generator.require_some()
+    with CollectionWriter(order.workspace) as writer:
+        described = generator.add_cases(writer)
+        writer.rejects = generator.rejects()
+        return writer.commit(
+            order.name,
+            source=order.source,
+            source_digest=order.fingerprint,
+            mapping={},
+            **described,
+        )
