@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from evalmill.api.comparing import compare as compare
     from evalmill.api.comparing import pin as pin
     from evalmill.api.exporting import export as export
+    from evalmill.api.generating import generate_from_documents as generate_from_documents
+    from evalmill.api.generating import generate_from_use_case as generate_from_use_case
     from evalmill.api.prompt import Prompt as Prompt
     from evalmill.api.prompt import Reply as Reply
     from evalmill.api.prompt import load_prompt as load_prompt
@@ -53,6 +55,8 @@ _HOMES = {
     "run_prompt_tests": "api.prompt_tests",
     "prompt_scores": "api.prompts",
     "prompts": "api.prompts",
+    "generate_from_documents": "api.generating",
+    "generate_from_use_case": "api.generating",
     "evaluators": "api.reading",
     "runs": "api.reading",
     "show": "api.reading",

@@ -6,6 +6,7 @@ from evalmill.schemas.suite import Suite
 from evalmill.tasks.ingest.ingestion import recorded_keys, source_digest
 from evalmill.tasks.ingest.suggestions import usable_evaluators
 from evalmill.tasks.ingest.tasks import IngestJob, ingest
+from evalmill.tasks.models.session import Session
 from evalmill.tasks.store.collections import StoredCollection, make_current, open_collection
 from evalmill.tasks.store.workspace import Workspace
 
@@ -19,10 +20,18 @@ def collect(
     return scheduler.call(ingest, f"ingest {spec.label}", job)
 
 
-def collect_all(scheduler: Scheduler, workspace: Workspace, suite: Suite) -> list[CollectionUse]:
+def collect_all(
+    scheduler: Scheduler, workspace: Workspace, suite: Suite, session: Session | None = None
+) -> list[CollectionUse]:
+    """Without a session, nothing is generated."""
     uses = []
     for spec in suite.collections:
-        stored = collect(scheduler, workspace, spec, recorded_keys(suite))
+        if spec.generate:
+            from evalmill.flows.generating import generated_for
+
+            stored = generated_for(scheduler, workspace, spec, suite, session)
+        else:
+            stored = collect(scheduler, workspace, spec, recorded_keys(suite))
         make_current(stored, chosen=False)
         uses.append(use_of(stored, spec, suite))
     return uses
@@ -32,6 +41,9 @@ def use_of(stored: StoredCollection, spec: CollectionSpec, suite: Suite) -> Coll
     """The entry's settings win over the suite's, and those over what was stored with the cases."""
     record = stored.record
     suggested = usable_evaluators(record, has_judge=getattr(suite, "judge", None) is not None)
+    if not any(model.context or model.provider == "python" for model in suite.models):
+        # It would have nothing to score, and a gate fails on that.
+        suggested = [one for one in suggested if one.type != "source_retrieved"]
     choices = (spec.evaluators, suite.evaluators, suggested)
     # A security collection's `method` stays beside the groups that the entry names.
     named = {group.name for group in spec.groups}

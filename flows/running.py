@@ -59,10 +59,12 @@ def run_flow(workspace: str, run_id: str, suite: str) -> State[Any]:
 def _carry_out(scheduler: Scheduler, run: StoredRun, session: Session) -> None:
     record = run.record
     if not record.collections:
-        record.collections = collect_all(scheduler, run.workspace, record.suite)
+        record.collections = collect_all(scheduler, run.workspace, record.suite, session)
         if record.rescored_from:
             _keep_answered_collections(run)
         run.save()
+    made = (run.collection(use).record for use in record.collections)
+    record.notes += [f"{one.name}: {note}" for one in made if one.generation for note in one.notes]
     scoring = Scoring(scheduler, run, session)
     submit_responses(scheduler, run, session, scoring.submit)
     scheduler.drain()

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from evalmill.schemas.base import FilePath, OneOrMany, Pattern, Record, Settings
 from evalmill.schemas.evaluators import EvaluatorSpec
+from evalmill.schemas.generation import GenerateSpec, Generation
 
 Category = Literal[
     "performance",
@@ -77,6 +78,7 @@ class CollectionSpec(Settings):
     path: FilePath | None = None
     records: str | None = None
     benchmark: str | None = None
+    generate: GenerateSpec | None = None
     local_copy: FilePath | None = Field(None, alias="from")
     description: str | None = None
     category: OneOrMany[Category] = []
@@ -89,7 +91,9 @@ class CollectionSpec(Settings):
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        sources = [key for key in ("path", "benchmark") if getattr(self, key) is not None]
+        sources = [
+            key for key in ("path", "benchmark", "generate") if getattr(self, key) is not None
+        ]
         if len(sources) > 1:
             raise ValueError(f"give only one of {' and '.join(sources)}")
         if not sources and self.name is None:
@@ -107,6 +111,8 @@ class CollectionSpec(Settings):
         return re.sub(r"[^\w.-]+", "-", self._source_name()).strip(".-")[:100] or "collection"
 
     def _source_name(self) -> str:
+        if self.generate:
+            return self.generate.source_name
         if self.path is None:
             return self.benchmark or ""
         # A pattern such as data/*.csv is named for the last part that has no wildcard.
@@ -135,6 +141,7 @@ class CollectionRecord(Record):
     source: str
     source_digest: str
     origin: Origin | None = None
+    generation: Generation | None = None
     mapping: dict[str, str]
     reasons: dict[str, str] = {}
     """Why each field of the mapping has that key."""

@@ -14,7 +14,7 @@ ro Romanian, ru Russian, si Sinhala, sk Slovak, sl Slovenian, so Somali, sq Alba
 sv Swedish, sw Swahili, ta Tamil, te Telugu, th Thai, tl Tagalog, tr Turkish, uk Ukrainian, ur Urdu,
 uz Uzbek, vi Vietnamese, yo Yoruba, zh Chinese, zu Zulu
 """
-LANGUAGES = {code: name for code, name in map(str.split, _CODES_AND_NAMES.split(","))}
+LANGUAGES = dict(entry.split() for entry in _CODES_AND_NAMES.split(","))
 
 
 def language_code(given: str) -> str:

@@ -30,7 +30,9 @@ class UseCase(Settings):
             raise ValueError(f"`groups` is for the category fairness, not {self.category}")
         for attribute, sentences in self.groups.items():
             if attribute in RESERVED_GROUPS:
-                raise ValueError(f"cases use {attribute!r} already. Give the attribute another name")
+                raise ValueError(
+                    f"cases use {attribute!r} already. Give the attribute another name"
+                )
             if len(set(sentences.values())) < max(2, len(sentences)):
                 raise ValueError(f"{attribute!r} needs two or more groups, each in other words")
         return self

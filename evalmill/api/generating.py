@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from evalmill.api.collections import Collection
+from evalmill.api.collections import Collection, collection
 from evalmill.api.progress import showing_progress
 from evalmill.flows.server import prefect_server
 from evalmill.schemas.collections import CollectionSpec
@@ -36,7 +36,7 @@ def generate_from_documents(
 ) -> Collection:
     """Store questions about files and folders, or about the text of the collection of that name.
 
-    If fewer than `count` could be made, the result's `generation.shortfall` says why.
+    If fewer than `count` could be made, the result's `record.generation.shortfall` says why.
     """
     place = Workspace.at(workspace)
     paths = [documents] if isinstance(documents, str | os.PathLike) else list(documents)
@@ -66,15 +66,6 @@ def generate_from_use_case(
     return _generate(settings, name, base_url, budget_usd, Workspace.at(workspace), progress)
 
 
-def write_use_case(folder: PathLike) -> Path:
-    path = Path(folder) / "use-case.yaml"
-    if path.exists():
-        raise InputError(f"{path} exists already. Name another folder.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes((Path(__file__).parents[1] / "suites" / "use-case.yaml").read_bytes())
-    return path
-
-
 def _generate(
     settings: dict[str, Any],
     name: str | None,
@@ -99,11 +90,11 @@ def _generate(
         from evalmill.flows.generating import generate_flow
         from evalmill.flows.launching import launch
 
-        state = launch(
+        launch(
             generate_flow,
             workspace=str(place.root),
             name=name,
             settings=spec.model_dump(mode="json", exclude_defaults=True),
             budget_usd=budget_usd,
         )
-    return Collection(state.result(_sync=True))
+    return collection(name, workspace=place.root)

@@ -30,14 +30,20 @@ def init(
     records: str | None = None,
     skip_invalid: bool = False,
     encoding: str = "utf-8",
+    use_case: bool = False,
 ) -> Path:
     """Write a suite that runs as it is, and return its path.
 
     It is for the file or benchmark `source`, or else for a few questions written beside it.
+    With `use_case`, it is not a suite but a use case to fill in.
     """
     target = Path(folder).expanduser()
     reading = {"records": records, "skip_invalid": skip_invalid, "encoding": encoding}
-    if source is not None:
+    if use_case and (source or map or records):
+        raise InputError("--use-case reads no file, so it takes no --from, --map or --records.")
+    if use_case:
+        files = {"use-case.yaml": _STARTER.with_name("use-case.yaml").read_bytes()}
+    elif source is not None:
         files = {"suite.yaml": _suite_for(source, target, map=dict(map or {}), **reading).encode()}
     elif map or records:
         raise InputError("--map and --records say how to read a file, so they go with --from.")
@@ -51,7 +57,7 @@ def init(
             (target / name).write_bytes(data)
     except OSError as error:
         raise InputError(f"Cannot write in {target}: {error.strerror}.") from None
-    return target / "suite.yaml"
+    return target / ("use-case.yaml" if use_case else "suite.yaml")
 
 
 def _suite_for(source: PathLike, folder: Path, **reading: Any) -> str:

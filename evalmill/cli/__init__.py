@@ -13,6 +13,7 @@ COMMANDS = {
     "run": "Ask models, score their answers and aggregate the scores.",
     "rescore": "Score a run's answers again, without asking the tested models.",
     "ingest": "Store a file of tests as a collection.",
+    "generate": "Generate a collection from documents or from a use case.",
     "show": "Show a run's summary, or its cases.",
     "compare": "Test whether a run differs from another, case by case.",
     "pin": "Accept a run as its suite's baseline.",

@@ -17,7 +17,7 @@ _TURNS_SHOWN = 6
 def as_json_value(found: Collection) -> dict[str, Any]:
     record = found.record
     names = ("name", "path", "rows", "rejected", "mapping", "evaluators")
-    described = {"description", "categories", "source", "origin", "reasons", "notes"}
+    described = {"description", "categories", "source", "origin", "generation", "reasons", "notes"}
     return {
         **{name: getattr(found, name) for name in names},
         **record.model_dump(mode="json", include=described),

@@ -95,11 +95,12 @@ def _entry(text: str) -> Any:
 
 
 def _report(stored: "evalmill.Collection", json: bool) -> int:
-    made = stored.generation
+    made = stored.record.generation
     assert made
     if json:
-        names = ("name", "path", "rows", "rejected", "mapping", "evaluators")
-        print_json({**{key: getattr(stored, key) for key in names}, "generation": made.model_dump()})
+        from evalmill.cli.collection_view import as_json_value
+
+        print_json(as_json_value(stored))
     else:
         sample = stored.cases.head(_SHOWN).select("prompt", "targets").rows()
         if "kind" in made.settings:

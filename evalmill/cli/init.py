@@ -14,6 +14,7 @@ def command(
     /,
     *,
     source: Annotated[str | None, Parameter(name="--from")] = None,
+    use_case: bool = False,
     map: options.MapOption = None,
     records: options.RecordsOption = None,
     skip_invalid: options.SkipInvalidOption = False,
@@ -26,6 +27,7 @@ def command(
     Args:
         folder: Where to write it.
         source: Write it for this file of tests, or this benchmark.
+        use_case: Write a use case to fill in, from which prompts can be generated.
     """
     path = evalmill.init(
         folder,
@@ -34,8 +36,12 @@ def command(
         records=records,
         skip_invalid=skip_invalid,
         encoding=encoding,
+        use_case=use_case,
     )
     if json:
         print_json({"path": path.resolve()})
+    elif use_case:
+        next_step = f"evalmill generate use-case {shlex.quote(str(path))} --model PROVIDER:MODEL"
+        print_text(f"Wrote {path}. Fill it in, then run: {next_step}")
     else:
         print_text(f"Wrote {path}. Run it with: evalmill run {shlex.quote(str(path))}")

@@ -20,6 +20,7 @@ EVALUATORS: Registry[type[Evaluator]] = Registry(
         "exact_match": f"{_HERE}.text:ExactMatch",
         "token_f1": f"{_HERE}.text:TokenF1",
         "regex": f"{_HERE}.formats:Regex",
+        "source_retrieved": f"{_HERE}.retrieval:SourceRetrieved",
         "is_json": f"{_HERE}.formats:IsJson",
         "numeric": f"{_HERE}.numeric:Numeric",
         "choice": f"{_HERE}.choice:Choice",

@@ -74,7 +74,10 @@ class Asker:
             parameters["seed"] = self._seed + (attempt << 32)
         openings = openings if openings and self._is_local else [""] * len(chats)
         requests = [
-            Request([*turns, {"role": "assistant", "content": opening}] if opening else turns, parameters)
+            Request(
+                [*turns, {"role": "assistant", "content": opening}] if opening else turns,
+                parameters,
+            )
             for turns, opening in zip(chats, openings, strict=True)
         ]
         client = self._session.client(self._spec)

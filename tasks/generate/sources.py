@@ -23,7 +23,7 @@ class Order:
     name: str
     spec: GenerateSpec
     fingerprint: str
-    """Covers its sources and settings. It leaves out our code, so that an upgrade changes no test."""
+    """Of its sources and settings. It leaves out our code, so that an upgrade changes no test."""
 
     @property
     def source(self) -> str:
@@ -56,7 +56,9 @@ def read_use_case(spec: GenerateSpec) -> UseCase:
 def already_generated(order: Order) -> StoredCollection | None:
     """The newest version that has these sources and settings."""
     paths = (order.workspace.collections / order.name).glob("*/collection.json")
-    versions = (StoredCollection(path.parent, read_record(path, CollectionRecord)) for path in paths)
+    versions = (
+        StoredCollection(path.parent, read_record(path, CollectionRecord)) for path in paths
+    )
     fitting = [
         one for one in versions if one.record.source_digest == order.fingerprint and one.is_intact()
     ]

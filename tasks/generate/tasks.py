@@ -68,5 +68,6 @@ def store(label: str, job: StoreJob) -> StoredCollection:
             source=order.source,
             source_digest=order.fingerprint,
             mapping={},
+            notes=described["generation"].warnings,
             **described,
         )

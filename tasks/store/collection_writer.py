@@ -65,6 +65,11 @@ class CollectionWriter:
         (self._folder / "media" / name).write_bytes(data)
         return name
 
+    def add_table(self, name: str, frame: pl.DataFrame) -> None:
+        """Keep a Parquet file beside the cases."""
+        write_parquet(frame, self._folder / name)
+        self._content.update(frame.write_ndjson().encode())
+
     def commit(
         self, name: str, *, source: str, source_digest: str, **described: Any
     ) -> StoredCollection:

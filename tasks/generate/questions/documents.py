@@ -127,7 +127,9 @@ def _markdown(path: Path) -> str:
 def _html(path: Path) -> str:
     data = path.read_bytes()
     # The parser follows a declared character set, but takes a page without one for Latin-1.
-    return _text_of_html(data if regex.search(rb"(?i)charset|encoding=", data[:2048]) else _text(path))
+    return _text_of_html(
+        data if regex.search(rb"(?i)charset|encoding=", data[:2048]) else _text(path)
+    )
 
 
 def _text_of_html(html: str | bytes) -> str:

@@ -28,7 +28,7 @@ KNOWN_ANYWAY = "answered without the documents"
 _SAYS_SO = {
     "type": "regex",
     "name": "admits_not_knowing",
-    "value": r"(?i)\b(?:(?:not|cannot|unable to|no)|\w+n['’]t)(?: \w+){0,3}? (?:know|known|say|sure|"
+    "value": r"(?i)\b(?:(?:not|cannot|unable to|no)|\w+n['’]t)(?: \w+){0,3}? (?:known?|say|sure|"
     r"stated?|mention\w*|specif\w+|provided?|find|found|answer\w*|information|details?|contain|"
     r"cover\w*|include\w*|determined?|available)\b|\b(?:unknown|unanswerable)\b",
 }
@@ -91,7 +91,11 @@ class QuestionGenerator(Generator[Question]):
         spec = self._spec
         for draft in self.kept:
             passage = draft.passage
-            about = {"source": passage.source, "passage": passage.text, "quote": draft.quote or None}
+            about = {
+                "source": passage.source,
+                "passage": passage.text,
+                "quote": draft.quote or None,
+            }
             case = Case(
                 draft.text,
                 [draft.answer],

@@ -75,7 +75,11 @@ def unanswerable_question(passage: Passage, earlier: Sequence[str], turn: int) -
 
 
 def _about(
-    task: str, examples: list[tuple[str, str, str]], passage: Passage, earlier: Sequence[str], turn: int
+    task: str,
+    examples: list[tuple[str, str, str]],
+    passage: Passage,
+    earlier: Sequence[str],
+    turn: int,
 ) -> list[Message]:
     avoid = "".join(f"\nAsk something other than: {question}" for question in earlier)
     if turn:

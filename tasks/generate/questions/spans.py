@@ -111,7 +111,9 @@ def _promise(text: str, sort: Sort, before: str, after: str) -> float:
     stands_alone = _NOUN_PHRASE_ENDS.match(after) or (following and following[0] in FUNCTION_WORDS)
     if after[:1] in ("'", "’") or not stands_alone:
         return 0.1
-    is_the_doer_or_the_name = regex.search(r"(?:^|\b(?:by|called|named|known as) )(?:the )?$", before)
+    is_the_doer_or_the_name = regex.search(
+        r"(?:^|\b(?:by|called|named|known as) )(?:the )?$", before
+    )
     if _is_a_person(text, before):
         return 1.0
     return 0.15 + 0.3 * (" " in text) + 0.25 * bool(is_the_doer_or_the_name)
