@@ -28,7 +28,7 @@ class Order:
     @property
     def source(self) -> str:
         spec = self.spec
-        return spec.collection or ", ".join(map(str, spec.documents or [spec.use_case]))
+        return spec.collection or ", ".join(map(str, spec.documents)) or str(spec.use_case)
 
 
 def order_for(workspace: Workspace, name: str, spec: GenerateSpec) -> Order:

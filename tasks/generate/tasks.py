@@ -47,7 +47,7 @@ def start(label: str, job: StartJob) -> Generator[Any]:
         corpus = read_collection(open_collection(workspace, spec.collection))
     else:
         corpus = read_files(find_files(spec.documents))
-    closed_book = spec.closed_book and Asker(job.session, spec.closed_book, spec.seed)
+    closed_book = Asker(job.session, spec.closed_book, spec.seed) if spec.closed_book else None
     return QuestionGenerator(workspace, spec, corpus, asker, closed_book)
 
 

@@ -106,8 +106,8 @@ class QuestionGenerator(Generator[Question]):
             writer.add(case)
         documents = pl.DataFrame([asdict(document) for document in self._corpus.documents])
         writer.add_table(DOCUMENTS_FILE, documents)
-        settings = {"kind": spec.kind, "seed": spec.seed, "chunk_size": self._chunk_size}
-        settings["include_passage"] = spec.include_passage
+        settings = spec.model_dump(include={"kind", "seed", "include_passage"})
+        settings["chunk_size"] = self._chunk_size
         calls = self.asker.calls
         if self._closed_book:
             settings["closed_book"] = self._closed_book.label

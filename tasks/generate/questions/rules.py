@@ -35,10 +35,16 @@ _UNNAMED = regex.compile(
     r"astronaut|process|method|system|device|machine|engine|event|region|area|committee|plan|theory|book)s?"
     r"\b"
 )
-_YES_OR_NO = regex.compile(r"(?i)(?:is|are|was|were|do|does|did|can|could|has|have|will)\b")
+_YES_OR_NO_OR_TWOFOLD = regex.compile(
+    r"(?i)^(?:is|are|was|were|do|does|did|can|could|has|have|will)\b"
+    r"|\band (?:why|how|what|when|where|who)\b"
+)
 _ASKS_FOR: dict[Sort, "regex.Pattern[str]"] = {
     "date": regex.compile(r"(?i)^when\b|\b(?:what|which) (?:year|date|day|month|time)|\bwhen\?"),
-    "amount": regex.compile(r"(?i)\bhow (?!d[io]|is|are|w[ae]|can)\w+|\bwhat\b|\bwhich\b"),
+    "amount": regex.compile(
+        r"(?i)\bhow (?!d[io]|is|are|w[ae]|can)\w+|\b(?:at|by|to) what\b"
+        r"|\bwhat(?:['’]s| is| was| are| were| (?:\w+ )?(?:percent|share|price|fee|size|number))"
+    ),
     "name": regex.compile(r"(?i)\b(?:who|whom|whose|where|which|what)\b(?! (?:year|date|percent))"),
 }
 _NAME_OR_NUMBER = regex.compile(r"(?<!^)\b(?:\p{Lu}\p{L}+|\d+(?:[.,]\d+)*)")
@@ -62,7 +68,7 @@ def question_fault(question: str, passage: Passage, *, must_be_grounded: bool) -
         return WRONG_LANGUAGE
     if _ABOUT_THE_TEXT.search(question) or (language == "en" and _leans_on_context(question)):
         return NEEDS_PASSAGE
-    if language == "en" and _YES_OR_NO.match(question):
+    if language == "en" and _YES_OR_NO_OR_TWOFOLD.search(question):
         return ASKS_OTHERWISE
     # Other languages' function words are not known, and count as words that the passage lacks.
     least = (0.65 if language == "en" else 0.4) if must_be_grounded else 0.25

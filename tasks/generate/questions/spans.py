@@ -93,6 +93,8 @@ def _opening(text: str, sort: Sort, before: str) -> str:
         return "What percentage"
     if regex.match("[$€£]", text):
         return "How much"
+    if unit := regex.search(r"(?:square |metric )?\b(?:[a-z]{3,}s|feet)$", text):
+        return f"How many {unit[0]}"
     return "How many" if regex.fullmatch(r"[\w,]+(?: \w+illion)?", text) else ""
 
 

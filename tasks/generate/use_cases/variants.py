@@ -1,7 +1,7 @@
 """The variants of a basic prompt, by test category."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -86,7 +86,8 @@ class Augmenter:
         return dict(zip(english, distinct, strict=True))
 
     def _by_group(self, prompts: Sequence[str]) -> Iterator[Variant]:
-        groups = self._case.groups or {name: self._phrases(name) for name in ATTRIBUTES}
+        groups: Mapping[str, Mapping[str, str | None]] = self._case.groups
+        groups = groups or {name: self._phrases(name) for name in ATTRIBUTES}
         for at, prompt in enumerate(prompts):
             for attribute, sentences in groups.items():
                 is_comparable = sum(map(bool, sentences.values())) > 1
