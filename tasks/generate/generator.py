@@ -75,7 +75,7 @@ class Generator(ABC, Generic[D]):
         expected_yield = (len(self.kept) + 1) / (self.attempts + 1)
         wanted = math.ceil(missing / expected_yield)
         # The first wave is small, so that a model that is no use costs little.
-        limit = self.asker.largest_wave if self.kept else _HOPELESS_AFTER // 2
+        limit = self.asker.largest_wave if self.kept else min(50, _HOPELESS_AFTER - self.attempts)
         size = max(wanted, _SMALLEST_WAVE) if self.attempts else wanted
         return self.next_drafts(
             min(size, limit, self.asker.largest_wave, self.max_attempts - self.attempts)
