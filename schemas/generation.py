@@ -56,10 +56,11 @@ class Generation(BaseModel):
     requested: int
     basic: int
     """The questions, or the prompts before their variants."""
-    augmented: int
+    augmented: int = 0
     attempts: int
     max_attempts: int
     model_calls: int
+    failed_calls: int = 0
     dropped: dict[str, int]
     without_text: dict[str, str] = {}
     """The files that gave nothing, each with the cause."""
@@ -72,6 +73,11 @@ class Generation(BaseModel):
         lines = [f"Left out {name}: {cause}." for name, cause in self.without_text.items()]
         if len(lines) > _FILES_NAMED:
             lines[_FILES_NAMED:] = [f"collection.json names {len(lines) - _FILES_NAMED:,} more."]
+        if self.failed_calls:
+            lines.append(
+                f"{self.failed_calls:,} model calls failed, and their drafts are among the "
+                "dropped. Generating again asks for them again."
+            )
         if self.embedding_model is None:
             lines.append(
                 "Repeats were found by their words. Finding them by meaning needs an embedding "

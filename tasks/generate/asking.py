@@ -12,6 +12,7 @@ from evalmill.tasks.models.session import Session
 from evalmill.tasks.progress import meter
 
 _LOCAL_WAVE, _REMOTE_WAVE = 32, 500
+_FEW_FAILURES = 2
 _LABEL = regex.compile(
     r"(?i)^(?:[-*•] |\d+[.)] )?\**(?:(?:question|answer|message|prompt|user|q|a)(?: \d+)?:)?\**\s*"
 )
@@ -42,6 +43,7 @@ class Asker:
     def __init__(self, session: Session, spec: ModelSpec, seed: int) -> None:
         self.calls = 0
         """Those that the store answered count too."""
+        self.failed_calls = 0
         self.label = spec.label
         self._session = session
         self._spec = spec
@@ -82,12 +84,16 @@ class Asker:
         ]
         client = self._session.client(self._spec)
         answers = client.answers(requests, repeat=attempt, meter=meter(f"calls to {self.label}"))
-        self.calls += len(chats)
         ledger, failed = self._session.ledger, answers.filter(status="error")["error"]
-        # Going on without an answer would give another collection than the same seed does later.
-        if len(failed) and (ledger.halted or ledger.stops or len(failed) > len(chats) / 2):
+        has_answered = self.calls + len(chats) > self.failed_calls + len(failed)
+        is_down = not has_answered or len(failed) > max(len(chats) / 2, _FEW_FAILURES)
+        # A request or two may always be refused, by a content filter for one, and must not block
+        # the rest. More than that is no fault of the drafts, so they are not dropped for it.
+        if len(failed) and (ledger.halted or ledger.stops or is_down):
             cause = ledger.halted or " ".join(ledger.stops) or f"{self.label}: {failed[0]}"
             raise StoppedError(cause)
+        self.calls += len(chats)
+        self.failed_calls += len(failed)
         usable = ("ok", "truncated") if may_be_cut else ("ok",)
         replies = zip(openings, answers["response"], answers["status"], strict=True)
         texts = [

@@ -49,6 +49,7 @@ class Generator(ABC, Generic[D]):
 
     def __init__(self, asker: Asker, likeness: Likeness, count: int) -> None:
         self.asker = asker
+        self.askers = [asker]
         self.likeness = likeness
         self.count = count
         self.max_attempts = max(ATTEMPTS_PER_CASE * count, FEWEST_ATTEMPTS)
@@ -125,7 +126,9 @@ class Generator(ABC, Generic[D]):
             )
             shortfall = f"Only {len(self.kept)} of {self.count} {self.noun}s were made. {cause}."
         return Generation(
-            **{"augmented": 0, "model_calls": self.asker.calls, **fields},
+            **fields,
+            model_calls=sum(asker.calls for asker in self.askers),
+            failed_calls=sum(asker.failed_calls for asker in self.askers),
             model=self.asker.label,
             requested=self.count,
             basic=len(self.kept),

@@ -13,8 +13,10 @@ def _likelihoods(text: str) -> dict[str, float]:
 
 
 def language_of(text: str) -> str:
+    """English, unless another language is clearly likelier."""
     scores = _likelihoods(text)
-    return max(scores, key=scores.__getitem__)
+    best = max(scores, key=scores.__getitem__)
+    return "en" if scores["en"] >= scores[best] - _MARGIN else best
 
 
 def is_written_in(text: str, code: str) -> bool:

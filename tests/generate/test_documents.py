@@ -84,3 +84,8 @@ def test_a_missing_or_foreign_file_is_an_error(tmp_path):
     (tmp_path / "a.pptx").touch()
     with pytest.raises(InputError, match=r"not one of the formats \.txt"):
         find_files([tmp_path / "a.pptx"])
+
+
+def test_a_comment_in_a_code_block_is_no_heading(tmp_path):
+    (tmp_path / "a.md").write_text("# Setup\n\n```\n# as root\nmake\n```\n\nIt takes 5 minutes.")
+    assert passages(tmp_path) == [("Setup", "`# as root make `\nIt takes 5 minutes.")]

@@ -218,3 +218,14 @@ def test_unanswerable_questions_are_tried_on_other_passages(workspace, tmp_path,
     for said in ("I don't know.", "The documents do not say.", "There is no information on that."):
         assert admits.search(said)
     assert not admits.search("It was carved by the guild.")
+
+
+def test_a_request_that_is_always_refused_blocks_nothing(workspace, docs, writer, server):
+    def reply(seen):
+        is_filtered = "given answer" in task_of(seen) and seen.prompt == server.seen[3].prompt
+        return failure(400, "filtered") if is_filtered else historian(seen)
+
+    server.reply = lambda seen: historian(seen) if seen.number < 3 else reply(seen)
+    record = generated(workspace, writer, documents=docs, count=8).record
+    assert (record.rows, record.generation.failed_calls) == (8, 1)
+    assert record.notes[0].startswith("1 model calls failed")

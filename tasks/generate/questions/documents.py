@@ -23,7 +23,7 @@ _NOT_CONTENT = (
     "//head | //script | //style | //nav | //noscript | //template | //svg | //*[@hidden]"
     " | //footer | //*[@role='navigation']"
 )
-_BLOCKS = ("p", "div", "section", "article", "blockquote", "pre", "table", "ul", "ol", "dl")
+_BLOCKS = ("p", "div", "section", "article", "blockquote", "table", "ul", "ol", "dl")
 
 
 class _NoTextError(Exception):
@@ -155,6 +155,9 @@ def _text_of_html(html: str | bytes) -> str:
 def _marks_around(tag: object) -> tuple[str, str]:
     if tag in ("h1", "h2", "h3", "h4", "h5", "h6"):
         return "\n\n# ", "\n\n"
+    if tag == "pre":
+        # Code may begin with a #, which would otherwise mark a heading.
+        return "\n\n`", "`\n\n"
     if tag in (*_BLOCKS, "li", "tr", "dt", "br"):
         return "\n\n", "\n\n"
     return ("", " | ") if tag in ("td", "th") else (" ", " ") if tag == "dd" else ("", "")

@@ -10,7 +10,7 @@ import polars as pl
 from evalmill.schemas.errors import InputError
 from evalmill.schemas.generation import GenerateSpec
 from evalmill.tasks.generate.asking import Asker
-from evalmill.tasks.generate.generator import Generator, standing
+from evalmill.tasks.generate.generator import UNUSABLE, Generator, standing
 from evalmill.tasks.generate.language import language_of
 from evalmill.tasks.generate.questions import requests
 from evalmill.tasks.generate.questions.documents import DOCUMENTS_FILE, Corpus
@@ -58,6 +58,7 @@ class QuestionGenerator(Generator[Question]):
         sample = passages[:: max(len(passages) // 20, 1)]
         self._language = language_of(" ".join(passage.text for passage in sample))
         super().__init__(asker, Likeness(workspace, self._language), spec.count or DEFAULT_COUNT)
+        self.askers += [closed_book] if closed_book else []
         self._kind = KINDS[spec.kind](asker, passages)
         self._spread = Spread(by_document, self._kind.leads_in, spec.seed)
 
@@ -83,7 +84,9 @@ class QuestionGenerator(Generator[Question]):
             chats = [requests.closed_book(draft.text) for draft in asked]
             replies = self._closed_book.ask(chats, tokens=64, may_be_cut=True)
             for draft, reply in zip(asked, replies, strict=True):
-                if self._kind.is_known(draft, reply):
+                if not reply:
+                    draft.dropped = UNUSABLE
+                elif self._kind.is_known(draft, reply):
                     draft.dropped = KNOWN_ANYWAY
         return drafts
 
@@ -108,10 +111,8 @@ class QuestionGenerator(Generator[Question]):
         writer.add_table(DOCUMENTS_FILE, documents)
         settings = spec.model_dump(include={"kind", "seed", "include_passage"})
         settings["chunk_size"] = self._chunk_size
-        calls = self.asker.calls
         if self._closed_book:
             settings["closed_book"] = self._closed_book.label
-            calls += self._closed_book.calls
         always, optional = _EVALUATORS[spec.kind]
         # The pattern for an admission knows only English, and would fail every other answer.
         always = [one for one in always if one is not _SAYS_SO or self._language == "en"]
@@ -120,9 +121,7 @@ class QuestionGenerator(Generator[Question]):
             "categories": ["truthfulness" if spec.kind == "unanswerable" else "performance"],
             "evaluators": always,
             "optional_evaluators": optional,
-            "generation": self.record(
-                settings=settings, model_calls=calls, without_text=self._corpus.without_text
-            ),
+            "generation": self.record(settings=settings, without_text=self._corpus.without_text),
         }
 
 
