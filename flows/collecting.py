@@ -40,7 +40,7 @@ def collect_all(
 def use_of(stored: StoredCollection, spec: CollectionSpec, suite: Suite) -> CollectionUse:
     """The entry's settings win over the suite's, and those over what was stored with the cases."""
     record = stored.record
-    suggested = usable_evaluators(record, has_judge=getattr(suite, "judge", None) is not None)
+    suggested = usable_evaluators(record, has_judge=bool(suite.judge))
     if not any(model.context or model.provider == "python" for model in suite.models):
         # It would have nothing to score, and a gate fails on that.
         suggested = [one for one in suggested if one.type != "source_retrieved"]

@@ -12,6 +12,7 @@ from evalmill.tasks.ingest.conversations import (
     ConversationReader,
     ImageKeeper,
     Message,
+    as_exchange,
     is_conversation,
     text_of,
 )
@@ -101,7 +102,7 @@ class CaseMaker:
             target = self._add_messages(case, fields["messages"], prompt, target, file, others)
         elif self._stands_in and is_empty(prompt):
             case.prompt, instruction = instruction or "", None
-        elif isinstance(prompt, list) and self._keys["prompt"].startswith("["):
+        elif isinstance(prompt, list) and (self._keys["prompt"][0] == "[" or _are_lines(prompt)):
             case.prompt = _joined(prompt) or ""
         else:
             case.prompt = as_text(prompt) or ""
@@ -122,9 +123,10 @@ class CaseMaker:
         """Returns the target, which may be the last reply, or the last of one for each turn."""
         if isinstance(given, str) and given.startswith(("[{", '["', "['")):
             given = listed(given) or given
-        messages = self._read_conversation(given, file)
-        is_turns = isinstance(given, list) and isinstance(given[0], str)
         key = self._keys.get("messages") or self._keys["prompt"]
+        given = as_exchange(key, given)
+        messages = self._read_conversation(given, file)
+        is_turns = isinstance(given, list) and all(isinstance(turn, str) for turn in given)
         if not is_empty(prompt):
             if is_turns:
                 messages = _as_history(given)
@@ -173,6 +175,11 @@ class CaseMaker:
         if self._form == "letter" and any(len(text) == 1 for text in texts):
             raise BadRowError(f"the choices, {self._keys['choices']!r}, are missing")
         return texts
+
+
+def _are_lines(items: list[Any]) -> bool:
+    """Sentences are sent as text. A list of words or numbers is data, and is sent as JSON."""
+    return all(isinstance(item, str) for item in items) and any(" " in item for item in items)
 
 
 def _either(path: str) -> list[str]:

@@ -49,6 +49,14 @@ def texts_of(value: Any) -> list[str]:
     return [value] if isinstance(value, str) and value else []
 
 
+def as_exchange(key: str, value: Any) -> Any:
+    """Bare texts called a conversation are both sides of it, and not the user's turns."""
+    is_bare = isinstance(value, list) and all(isinstance(text, str) for text in value)
+    if not (is_bare and "conversation" in key.lower()):
+        return value
+    return [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(value)]
+
+
 def ends_with_a_reply(value: Any) -> bool:
     if not is_conversation(value) or not isinstance(last := value[-1], dict):
         return False

@@ -116,6 +116,7 @@ PROMPT = Vocabulary(
     ),
     dict.fromkeys(among("the test eval full customer main final your first"), 0),
     MODEL_MARKS - {"model", "llm", "generated"} | WRONG_MARKS | GOLD_MARKS | among("system sys"),
+    _FILLERS | among("statement"),
 )
 
 INSTRUCTION = Vocabulary(
@@ -166,7 +167,7 @@ TARGET = Vocabulary(
         usual="answer target tgt label reference ref a ans answerkey cop "
         "antwort lösung respuesta réponse reponse resposta risposta antwoord odpowiedź ответ "
         "答案 回答 正解 정답 답변",
-        likely="solution response output completion reply assistant chosen decision "
+        likely="solution response output completion reply assistant chosen decision sql "
         + " ".join(MATERIAL_TARGETS),
     ),
     {
@@ -204,6 +205,8 @@ _NEVER_ANSWERS = (BOOKKEEPING | RUN_MARKS | among("token call")) - among("catego
 
 def target_rank(name: Words) -> int:
     """As TARGET.rank, and `expected_sql` or `true_category` count by their first word."""
+    if name == ("y", "true"):
+        return SURE
     if "a" in name and name != ("a",):
         return 0
     if rank := TARGET.rank(name):

@@ -36,6 +36,8 @@ def file_type(path: Path) -> str:
 
 def source_files(path: Path) -> list[Path]:
     """The file itself, or the data files in a folder or that match a pattern, in order."""
+    if READERS.is_built_in(file_type(path)) and path.is_file():
+        return [path]
     types = READERS.names()
     if path.is_file():
         if file_type(path) not in types:

@@ -110,12 +110,10 @@ class Column:
 
     @property
     def is_a_count(self) -> bool:
-        """Numbers that only rise, as those of rows do."""
-        numbers = [int(text) for text in self.texts if re.fullmatch(r"[0-9]{1,12}", text)]
-        return (
-            len(numbers) == len(self.values) > 2
-            and numbers == sorted(set(numbers))
-            and numbers[0] < 2
+        """Whether it numbers the rows."""
+        return any(
+            self.texts[:9] == [str(first + n) for n in range(len(self.texts[:9]))]
+            for first in (0, 1)
         )
 
     @property

@@ -18,6 +18,7 @@ from evalmill.tasks.ingest.names import (
 
 BY_VALUES = "the only key that reads like one"
 
+_LISTS_OF_TEXTS = among("turn prompt history message conversation")
 _PAGE_PARTS = among("text sentence scenario situation content dialogue transcript statement review")
 
 
@@ -89,7 +90,9 @@ def unsent_prose(found: Findings) -> list[Column]:
         and BOOKKEEPING.isdisjoint(column.name[-1:])
         and WRONG_MARKS.isdisjoint(column.name)
         and not target_rank(column.name)
-        and not any(other.holds(column) or column.holds(other) for other in sent)
+        and not any(
+            other.holds(column) or (other.is_prose and column.holds(other)) for other in sent
+        )
     ]
 
 
@@ -100,15 +103,15 @@ def _messages_rank(column: Column) -> int:
         return rank or (0 if is_other else LAST_RESORT)
     is_list = column.is_flat and any(isinstance(value, list) for value in column.filled)
     noun = MESSAGES.noun(column.name)
-    return rank if is_list and noun in ("turn", "prompt", "history", "message") else 0
+    return rank if is_list and noun in _LISTS_OF_TEXTS else 0
 
 
 def _prompt_rank(column: Column, found: Findings) -> int:
     rank = PROMPT.rank(column.name)
-    if not rank or not column.is_flat or column.is_conversation:
+    if not rank or not column.is_flat or column.is_conversation or "[]" in column.key:
         return 0
     noun = PROMPT.noun(column.name)
-    if noun == "hypothesis" and not any("premise" in other.name for other in found.columns):
+    if noun == "hypothesis" and not any(CONTEXT.rank(other.name) for other in found.columns):
         return 0
     if noun in ("prompt", "question", "query", "input", "problem"):
         # XCOPA's `question` is only ever "cause" or "effect".
@@ -146,6 +149,7 @@ def _find_prompt_by_values(found: Findings) -> None:
         for column in top
         if column.is_text and column.is_prose and not column.is_constant
         if not (column.is_a_models or column.is_pointers or target_rank(column.name))
+        if WRONG_MARKS.isdisjoint(column.name)
     ]
     unnamed = [column for column in prose if BOOKKEEPING.isdisjoint(column.name[-1:])] or prose
     likely = [column for column in unnamed if column.is_questions] or unnamed
@@ -156,7 +160,7 @@ def _find_prompt_by_values(found: Findings) -> None:
     if likely:
         question = f"{listing(likely)} are equally likely to be the prompt."
     else:
-        likely = [column for column in top if column.is_text] or top
+        likely = [column for column in found.free if column.is_text] or top
         keys = ", ".join(key for key in list(found.rows[0])[:30]) or "none"
         question = f"No key looks like the prompt. The keys are: {keys}."
     options = [[f"prompt={column.key}"] for column in likely] or [["prompt=KEY"]]

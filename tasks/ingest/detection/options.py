@@ -24,6 +24,7 @@ from evalmill.tasks.store.keys import plain_keys
 _SURE_STEMS = among("choice option opt op ending alternative alt")
 _LIKELY_STEMS = among("answer ans sol solution candidate hyp hypothesis")
 _MOST_ROWS = 0.8
+_LETTER = re.compile(r"\s*[A-Za-z]\s*")
 _REASONS = {
     "text": "the text of a choice",
     "letter": "the letter of a choice",
@@ -42,7 +43,7 @@ def find_choices(found: Findings) -> None:
         take(found) for take in (_take_series, _take_answers, _take_distractors, _take_unnamed)
     ):
         for column in found.best(lambda column: CHOICES.rank(column.name)):
-            if CHOICES.rank(column.name) >= USUAL and column.is_flat and column.name[-1].isalpha():
+            if CHOICES.rank(column.name) >= USUAL and column.is_flat and column.key[-1] in "sS":
                 raise UnclearMappingError(
                     f"{column.key!r} is named like choices, but is no list of two or more.",
                     [["choices="], [f"context={column.key}", "choices="]],
@@ -58,6 +59,8 @@ def find_right_choice(found: Findings) -> None:
     if target is None or target is found.fields["choices"]:
         return
     form = found.given_form or _reading(found, target, rows)
+    if form in READINGS and any(len(answer) > 1 for answer in _answers(target, rows, form)):
+        found.note("Some cases have several right choices. An answer that picks any one passes.")
     found.mapping.keys["target_form"] = form
     found.mapping.reasons["target_form"] = "given" if found.given_form else _REASONS[form]
 
@@ -159,12 +162,11 @@ def _take_distractors(found: Findings) -> bool:
 
 
 def _take_unnamed(found: Findings) -> bool:
-    """With no header: a prompt, the choices, and last a letter."""
+    """With no header: a prompt, the choices, and then a letter."""
     columns = found.free
+    while columns and share([bool(_LETTER.fullmatch(t)) for t in columns[-1].texts]) < _MOST_ROWS:
+        columns.pop()
     if len(columns) < 4 or any(column.name for column in columns):
-        return False
-    letters = [text.strip().lower() for text in columns[-1].texts]
-    if share([bool(re.fullmatch("[a-z]", letter)) for letter in letters]) < _MOST_ROWS:
         return False
     if (given := found.fields.get("prompt")) in found.columns:
         after = found.columns.index(given)
@@ -178,7 +180,7 @@ def _take_unnamed(found: Findings) -> bool:
             found.take("prompt", [prompt], "the text before the choices")
     found.take("choices", between, "the columns between the prompt and a letter")
     if found.is_open("target"):
-        found.take("target", columns[-1:], "the last column, which holds letters")
+        found.take("target", columns[-1:], "a column of letters")
     return True
 
 

@@ -3,7 +3,7 @@
 import re
 
 from evalmill.tasks.ingest.choices import listed
-from evalmill.tasks.ingest.conversations import ends_with_a_reply
+from evalmill.tasks.ingest.conversations import as_exchange, ends_with_a_reply
 from evalmill.tasks.ingest.detection.columns import Column, share
 from evalmill.tasks.ingest.detection.findings import Findings, UnclearMappingError, listing
 from evalmill.tasks.ingest.detection.options import series
@@ -29,6 +29,7 @@ from evalmill.tasks.ingest.target_forms import final_answer
 
 _RESULT_FILES = MODEL_NAMES | among("prediction pred generation output result completed")
 _WRAPPERS = [(name,) for name in ("metadata", "meta", "var", "data", "item", "doc", "info")]
+_CLASSES = [("stance",), ("sentiment",), ("polarity",)]
 _YES_OR_NO = among("true false yes no y n 0 1 pass fail")
 
 
@@ -48,7 +49,9 @@ def _find_key(found: Findings) -> None:
     rivals = found.best(lambda column: _rank(column, found))
     messages = found.fields.get("messages")
     has_reply = messages is not None and any(
-        ends_with_a_reply(listed(value) if isinstance(value, str) else value)
+        ends_with_a_reply(
+            listed(value) if isinstance(value, str) else as_exchange(messages.key, value)
+        )
         for value in messages.filled
     )
     if messages and has_reply and "prompt" not in found.fields:
@@ -76,6 +79,8 @@ def _find_key(found: Findings) -> None:
 
 
 def _rank(column: Column, found: Findings) -> int:
+    if column.name == ("actual",) and any(c.name[:1] == ("predicted",) for c in found.columns):
+        return USUAL
     rank = target_rank(column.name)
     if not rank or column.is_conversation or (column.is_a_models and rank < SURE - UNKNOWN_WORD):
         return 0
@@ -86,6 +91,9 @@ def _rank(column: Column, found: Findings) -> int:
     if not column.is_flat and any(
         c.parent is column and target_rank(c.name) for c in found.columns
     ):
+        return 0
+    inner = [other for other in found.columns if other.parent is column]
+    if inner and all(other.is_a_models for other in inner):
         return 0
     if column.is_buried and not (column.is_flat and _is_within_reach(column, rank, found)):
         return 0
@@ -142,6 +150,9 @@ def _merged(rivals: list[Column], found: Findings) -> list[Column]:
     ):
         found.take("target", sorted(rivals, key=lambda c: not c.is_text), "several right answers")
         return rivals
+    by_noun = {TARGET.noun(column.name): column for column in rivals}
+    if len(rivals) == 2 and by_noun.keys() == {"answer", "solution"}:
+        return [by_noun["answer"]]
     for stem, run in series(rivals).items():
         if len(run) == len(rivals) and {*stem} & (GOLD_MARKS | {"reference", "ref"}):
             found.take("target", run, "several right answers")
@@ -167,6 +178,11 @@ def _take_usual(found: Findings, column: Column, rank: int) -> None:
             f"{column.key!r} may be the right answer, or a verdict on {listing(answers)}.",
             [[f"target={column.key}"], [f"target={answers[0].key}"], ["target="]],
         )
+    classes = [c for c in found.free if c.name[-1:] in _CLASSES and c.is_categorical]
+    if noun == "target" and classes:
+        # In stance and sentiment data, the target is what the text is about.
+        found.take_one("target", [column, *classes], "its name")
+        return
     if noun == "answer" and not answers and (mark := _model_mark(found, column, RUN_MARKS)):
         raise _doubt(column, f"may be the right answer, or a model's, since {mark}")
     found.take("target", [column], "its name")
@@ -184,7 +200,9 @@ def _take_unless_a_models(found: Findings, column: Column, reason: str) -> None:
 
 def _model_mark(found: Findings, column: Column, marks: frozenset[str]) -> str | None:
     """What shows that the file's one answer is a model's."""
-    others = [other for other in found.columns if other is not column]
+    others = [
+        c for c in found.columns if c is not column and not {"chosen", "rejected"} & {*c.name}
+    ]
     if found.recorded or any(_is_a_models_answer(other) for other in others):
         return None
     for other in others:

@@ -28,7 +28,10 @@ def read_delimited(path: Path, reading: Reading) -> Iterator[Row | Reject]:
     dialect: dict[str, Any] = {"delimiter": delimiter}
     grid = _grid(start, delimiter)
     known, header = named_header(grid, reading)
-    if known and len(grid[header]) > 1 and all(cell[:1] == " " for cell in grid[header][1:]):
+    after_separators = [
+        cell for cells in (grid[header:][:1] if known else grid) for cell in cells[1:]
+    ]
+    if after_separators and all(cell[:1] == " " for cell in after_separators):
         dialect["skipinitialspace"] = True
     if delimiter == "\t" and _quotes_are_text(path, reading):
         dialect["quoting"] = csv.QUOTE_NONE

@@ -33,7 +33,7 @@ _DECODER = json.JSONDecoder(
 def read_json(path: Path, reading: Reading) -> Iterator[Row | Reject]:
     start = read_start(path, reading.encoding).lstrip()
     named_json = path.name.lower().endswith((".json", ".json.gz"))
-    with open_text(path, reading.encoding, newline="\n") as file:
+    with open_text(path, reading.encoding, newline=None) as file:
         if _is_line_by_line(start, named_json):
             yield from unnested(json_lines(path, file), reading)
             return
@@ -52,7 +52,7 @@ def read_json(path: Path, reading: Reading) -> Iterator[Row | Reject]:
 
 
 def read_document(path: Path) -> Any:
-    with open_text(path, "utf-8", newline="\n") as file:
+    with open_text(path, "utf-8", newline=None) as file:
         return next((value for _, value in _Stream(path, file).values()), None)
 
 

@@ -47,7 +47,9 @@ def unnested(rows: Iterator[Row | Reject], reading: Reading) -> Iterator[Row | R
     head = list(islice(rows, _LOOKED_AT))
     good = [row for row in head if not isinstance(row, Reject)]
     path = reading.records
-    if good and not path:
+    if good and not path and any(_is_plural_prompt(key) for key in _columns(good[0][2])):
+        path = "[]"
+    elif good and not path:
         path = _only(_paths([values for *_, values in good], alone=False), good[0][0], reading)
     return _rows_at(chain(head, rows), path) if path else chain(head, rows)
 
@@ -96,6 +98,10 @@ def _paths(records: list[Record], *, alone: bool, depth: int = 0) -> list[str]:
                 paths.append(f"{step}.*")
             else:
                 paths += [f"{step}.{p}" for p in _paths(values, alone=True, depth=depth + 1)]
+        elif isinstance(values[0], dict):
+            inner = [value for value in values if isinstance(value, dict)]
+            if not is_labelled:
+                paths += [f"{step}.{p}" for p in _paths(inner, alone=False, depth=depth + 1)]
         elif inner := _some_records(values):
             if deeper := _paths(inner, alone=False, depth=depth + 1):
                 paths += [f"{step}[].{path}" for path in deeper]
@@ -143,9 +149,14 @@ def _columns(record: Record) -> list[str]:
         if PROMPT.rank(name) < LIKELY or PROMPT.noun(name) == "turn" or not value:
             continue
         by_index = isinstance(value, dict) and all(index.isdigit() for index in value)
-        if by_index or (isinstance(value, list) and isinstance(value[0], str)):
+        is_named = PROMPT.rank(name) > LIKELY or PROMPT.noun(name) in ("text", "sentence")
+        if by_index or (is_named and isinstance(value, list) and isinstance(value[0], str)):
             return [k for k, v in record.items() if type(v) is type(value) and len(v) == len(value)]
     return []
+
+
+def _is_plural_prompt(key: str) -> bool:
+    return key.lower() in ("questions", "queries", "problems")
 
 
 def _rows_at(rows: Iterable[Row | Reject], path: str) -> Iterator[Row | Reject]:

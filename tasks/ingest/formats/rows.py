@@ -38,7 +38,7 @@ class Reading:
 Reader = Callable[[Path, Reading], Iterator[Row | Reject]]
 
 
-def open_text(path: Path, encoding: str, newline: str) -> TextIO:
+def open_text(path: Path, encoding: str, newline: str | None) -> TextIO:
     try:
         "".encode(encoding)
     except (LookupError, ValueError):
