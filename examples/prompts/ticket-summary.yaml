@@ -26,9 +26,12 @@ tests:
         subscription. I would like the second payment refunded. Regards, Sam
     expected: The customer was charged twice for a subscription and wants a refund.
     checks:
-      - {type: rubric, value: Is a single sentence about the customer}
+      # With no `judge`, the model judges itself. One this small passes nearly anything, so a
+      # rule backs it up.
+      - {type: contains, value: refund}
 
-  - name: does not make up another problem
+  - name: does not repeat the customer's name
     input: *charged-twice
-    expected: The customer forgot their password and cannot log in.
+    checks:
+      - {type: contains, value: Sam}
     expect: fail

@@ -145,7 +145,7 @@ def example(cli, server):
     def reply(seen):
         if seen.body["model"] == "writer":
             return "The customer wants a refund." if "twice" in seen.prompt else "Nothing is known."
-        passed = "The customer wants a refund." in seen.prompt and "password" not in seen.prompt
+        passed = "The customer wants a refund." in seen.prompt
         return json.dumps({"reason": "It agrees." if passed else "It differs.", "passed": passed})
 
     server.reply = reply
@@ -163,9 +163,12 @@ def test_breaking_the_example_fails_its_test_with_the_judges_reason(example):
     assert "answer: Nothing is known." in broken.out
 
 
-def test_an_unreadable_verdict_decides_no_test(example, server):
+def test_an_unreadable_verdict_decides_no_test(cli, template, server):
+    template(
+        "add", {**negative("3"), "name": "yes", "expect": "pass"}, negative("4"), evaluators=None
+    )
     server.reply = lambda seen: "Hard to say."
-    result = example()
+    result = cli("prompts", "test")
     assert (result.status, "0 passed, 0 failed, 2 undecided" in result.out) == (3, True)
 
 
