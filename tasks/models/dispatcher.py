@@ -48,6 +48,8 @@ class Dispatcher:
     def leave(self, address: Address, user: Standing) -> None:
         def leave() -> None:
             lane = self._lanes[address]
+            user.give_up("The run has ended.")
+            lane.drop_stopped(in_flight_too=True)
             del lane.users[user]
             lane.apply_limits()
             if not lane.users:
@@ -56,7 +58,8 @@ class Dispatcher:
         self._soon(leave)
 
     def submit(self, address: Address, calls: list[Call]) -> None:
-        self._soon(lambda: self._lanes[address].add(calls))
+        # A lane is gone once its run has ended. A new one drops the calls, so that none hangs.
+        self._soon(lambda: (self._lanes.get(address) or Lane()).add(calls))
 
     def drop_stopped(self, *, in_flight_too: bool) -> None:
         def drop() -> None:

@@ -123,6 +123,8 @@ class Lane:
         else:
             self._tokens.correct(-tokens)
             self._failed(call, number, outcome, is_trial)
+        if self._resting and call.standing.stopped:
+            self.drop_stopped()
         self._pump()
 
     def _answered(self, call: Call, number: int, started: float, answer: Answer) -> None:
