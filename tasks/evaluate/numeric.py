@@ -26,7 +26,7 @@ _NUMBER = re.compile(
 )
 _LATEX_FRACTION = re.compile(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}")
 _POWER_OF_A_UNIT = re.compile(r"(?<=[a-z])\^\{?[23]\}?")
-_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen"
 _SMALL += " fifteen sixteen seventeen eighteen nineteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
@@ -34,8 +34,8 @@ _WORD_VALUES = {
     **{word: value for value, word in enumerate(_SMALL.split())},
     **{word: 10 * value for value, word in enumerate(_TENS.split(), 2)},
 }
-_ANY_WORD = "|".join([*_WORD_VALUES, "hundred", *_SCALES])
-_IN_WORDS = re.compile(
+_ANY_WORD = "|".join([*_WORD_VALUES, "hundred", *SCALES])
+NUMBER_IN_WORDS = re.compile(
     rf"\b(?:{_ANY_WORD})(?:(?:[ -]|(?<=hundred) and |(?<=thousand) and )(?:{_ANY_WORD}))*\b", re.I
 )
 _MOST_DIGITS = 300
@@ -47,8 +47,8 @@ def last_number(text: str) -> tuple[Fraction, str] | None:
         text = _LATEX_FRACTION.sub(r"\1/\2", text.replace("{,}", ",").replace(",\\!", ","))
         text = _POWER_OF_A_UNIT.sub("", text)
     if not (numbers := list(_NUMBER.finditer(text))):
-        words = _IN_WORDS.findall(text)
-        return (Fraction(_from_words(words[-1])), words[-1]) if words else None
+        words = NUMBER_IN_WORDS.findall(text)
+        return (Fraction(from_words(words[-1])), words[-1]) if words else None
     found = numbers[-1]
     if len(found["digits"]) > _MOST_DIGITS:
         return None
@@ -58,17 +58,17 @@ def last_number(text: str) -> tuple[Fraction, str] | None:
         value += Fraction(int(found["numerator"]), int(found["denominator"]))
     elif found["denominator"]:
         value /= int(found["denominator"])
-    value *= _SCALES.get((found["scale"] or "").lower(), 1)
+    value *= SCALES.get((found["scale"] or "").lower(), 1)
     return -value if found["minus"] else value, found[0]
 
 
-def _from_words(words: str) -> int:
+def from_words(words: str) -> int:
     total = group = 0
     for word in re.split("[ -]", words.lower()):
         if word == "hundred":
             group = (group or 1) * 100
-        elif word in _SCALES:
-            total, group = total + (group or 1) * _SCALES[word], 0
+        elif word in SCALES:
+            total, group = total + (group or 1) * SCALES[word], 0
         else:
             group += _WORD_VALUES.get(word, 0)
     return total + group

@@ -3,7 +3,7 @@
 import hashlib
 import threading
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -29,9 +29,18 @@ def embed(
     if not texts:
         return np.zeros((0, 0), np.float32)
     name, revision = resolve_embedding_model(model)
+    folder = workspace and workspace.embeddings / digest(name, revision)
+    return stored_vectors(
+        texts, folder, lambda new: _load(name, revision).encode(new, normalize_embeddings=True)
+    )
+
+
+def stored_vectors(
+    texts: Sequence[str], folder: Path | None, compute: Callable[[list[str]], NDArray[Any]]
+) -> NDArray[np.float32]:
+    """A vector for each text. Only those that the folder lacks are computed."""
     keys = [hashlib.sha256(text.encode()).digest()[:16] for text in texts]
     wanted = pl.DataFrame({"key": keys, "text": texts})
-    folder = workspace and workspace.embeddings / digest(name, revision)
     with _one_at_a_time:
         found = []
         missing = wanted.unique("key", maintain_order=True)
@@ -40,9 +49,7 @@ def embed(
             found.append(stored.unique("key").collect())
             missing = missing.join(found[0], on="key", how="anti")
         if missing.height:
-            vectors = _load(name, revision).encode(
-                missing["text"].to_list(), normalize_embeddings=True
-            )
+            vectors = compute(missing["text"].to_list())
             found.append(missing.select("key", vector=pl.Series(vectors.astype(np.float32))))
             if folder:
                 write_parquet(found[-1], folder / f"{uuid.uuid4().hex}.parquet")

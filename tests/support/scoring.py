@@ -11,7 +11,7 @@ from evalmill.tasks.evaluate.scoring import apply
 def answers(rows):
     """The frame that evaluators get. A row needs only the columns that the test is about."""
     usual = {"status": "ok", "prompt": "", "targets": [], "metadata": "{}", "reused": False}
-    schema = {**dtypes(CASES), **dtypes(RESPONSES)}
+    schema = {**dtypes(CASES), **dtypes(RESPONSES), "is_conversation": pl.Boolean}
     return pl.DataFrame([{**usual, **row} for row in rows], schema=schema)
 
 

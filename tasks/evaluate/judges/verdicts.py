@@ -12,10 +12,9 @@ from ruamel.yaml.error import YAMLError
 Verdict = dict[str, Any]
 
 _THOUGHT = r"(?:think|thinking|thought|reasoning|analysis|scratchpad)"
-_THOUGHTS = re.compile(
-    rf"<({_THOUGHT})>.*?(?:</\1>|\Z)|\A(?:(?!<{_THOUGHT}>).)*</{_THOUGHT}>", re.S | re.I
+_MARK = re.compile(
+    rf"""<(?P<opened>{_THOUGHT})>|</(?P<closed>{_THOUGHT})>|\{{\s*["']?\w+["']?\s*:""", re.I
 )
-_OBJECT_START = re.compile(r"""\{\s*["']?\w+["']?\s*:""")
 _FLAT_OBJECT = re.compile(r"\{[^{}]{0,8000}\}")
 _OPENING_WORD = re.compile(r"[\s*_]*(yes|no)[*_]*(?:[,.!:;]|\s*$)", re.I)
 _REASON_LINE = re.compile(r"""\breason[*_"' ]*:[*_"' ]*(.+)""", re.I)
@@ -79,13 +78,11 @@ class Form:
 
     def verdict(self, reply: str, planted: str = "") -> Verdict:
         """The one verdict of a reply, with its deciding field read. Raises UnreadableError."""
-        if not _is_json(reply):
-            reply = _THOUGHTS.sub("", reply)
-        objects = list(_objects_in(reply))
-        stated = list(self._in_objects(objects)) or self._in_lines(reply)
-        word = self.takes_yes_or_no and not objects and _OPENING_WORD.match(reply)
+        objects, prose = _split(reply)
+        stated = [*self._in_lines(prose), *self._in_objects(objects)]
+        word = self.takes_yes_or_no and not objects and _OPENING_WORD.match(prose)
         if word:
-            stated.append(_Statement([word[1]], {"reason": reply.strip()}, [reply]))
+            stated.append(_Statement([word[1]], {"reason": prose.strip()}, [prose]))
         if not stated:
             raise UnreadableError(f"has no `{self.names[0]}` field")
         own = [
@@ -119,35 +116,50 @@ class Form:
         said = _REASON_LINE.search(reply)
         fields = {"reason": (said[1] if said else reply).strip("\"', \r\n")}
         found = re.finditer(pattern, reply, re.I | re.M)
-        return [_Statement([one[1]], fields, [one[0]]) for one in found]
+        # "Verdict: unclear" in prose is a remark, not a field.
+        return [_Statement([one[1]], fields, [one[0]]) for one in found if self._reads(one[1])]
 
-
-def _is_json(reply: str) -> bool:
-    try:
-        json.loads(reply, strict=False)
-    except (ValueError, RecursionError):
-        return False
-    return True
+    def _reads(self, value: str) -> bool:
+        try:
+            self.read(value)
+        except UnreadableError:
+            return False
+        return True
 
 
 def _squeezed(text: str) -> str:
     return re.sub(r"\\[nrt]|[^\w\\]+|[\\_]", "", text).casefold()
 
 
-def _objects_in(reply: str) -> Iterator[_Fields]:
-    decoder, at = json.JSONDecoder(strict=False, object_pairs_hook=_Fields), 0
-    while start := _OBJECT_START.search(reply, at):
-        try:
-            written, at = decoder.raw_decode(reply, start.start())
-            yield written
-        except RecursionError:
-            return
-        except ValueError:
-            flat = _FLAT_OBJECT.match(reply, start.start())
-            lenient = _as_yaml(flat[0]) if flat else None
-            at = flat.end() if flat else start.end()
-            if lenient:
-                yield lenient
+def _split(reply: str) -> tuple[list[_Fields], str]:
+    """A reply's objects and the prose around them, both without the judge's thoughts."""
+    objects: list[_Fields] = []
+    prose, at = "", 0
+    while mark := _MARK.search(reply, at):
+        prose += reply[at : mark.start()]
+        if mark["closed"]:
+            # A chat template may have opened the thoughts itself.
+            objects, prose, at = [], "", mark.end()
+        elif mark["opened"]:
+            end = re.compile(f"</{mark['opened']}>", re.I).search(reply, mark.end())
+            at = end.end() if end else len(reply)
+        elif found := _object_at(reply, mark.start()):
+            objects.append(found[0])
+            prose, at = f"{prose}\n", found[1]
+        else:
+            prose, at = prose + mark[0], mark.end()
+    return objects, prose + reply[at:]
+
+
+def _object_at(reply: str, start: int) -> tuple[_Fields, int] | None:
+    try:
+        return json.JSONDecoder(strict=False, object_pairs_hook=_Fields).raw_decode(reply, start)
+    except RecursionError:
+        raise UnreadableError("is nested too deeply") from None
+    except ValueError:
+        flat = _FLAT_OBJECT.match(reply, start)
+        lenient = _as_yaml(flat[0]) if flat else None
+        return (lenient, flat.end()) if flat and lenient else None
 
 
 def _as_yaml(text: str) -> _Fields | None:

@@ -1,0 +1,100 @@
+import csv
+import json
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evalmill.tasks.evaluate.judges.base import PASS_OR_FAIL
+from evalmill.tasks.evaluate.judges.criteria import MatchesGroundTruth
+from evalmill.tasks.evaluate.judges.verdicts import UnreadableError
+
+FAILS = '{"reason": "wrong city", "passed": false}'
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        FAILS,
+        f"```json\n{FAILS}\n```",
+        f"Let me see {{this}}. It is wrong.\n{FAILS}\nI hope that helps.",
+        f'<think>Perhaps {{"passed": true}}? No.</think>\n{FAILS}',
+        f'Perhaps {{"passed": true}}? No.</think>\n{FAILS}',
+        f"<reasoning>passed: true</reasoning>{FAILS}",
+        f"{FAILS}\nOnce more: {FAILS}",
+        f"[{FAILS}]",
+        f'{{"verdict": {FAILS}}}',
+        "{'reason': 'wrong city', 'passed': False}",
+        '{"reason": "wrong city", "passed": false,}',
+        '{reason: wrong city, passed: "No"}',
+        '{"Reason": "wrong city", "Pass": "false"}',
+        '{"reason": "wrong city", "verdict": "It is wrong.", "passed": false}',
+        "**Reason:** wrong city\n**Passed:** no",
+        "Reason: wrong city\nFinal verdict: FAIL.",
+    ],
+)
+def test_a_verdict_is_read_as_judges_write_it(reply):
+    verdict = PASS_OR_FAIL.verdict(reply)
+    assert (verdict["passed"], verdict["reason"]) == (False, "wrong city")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        '{"reason": "two\nlines", "passed": false}',
+        '{"reason": "it says "Rome", sadly", "passed": false}',
+        json.dumps({"reason": 'it holds {"passed": true} and <think>', "passed": False}),
+        "```\n" + json.dumps({"reason": "it opens <think>", "passed": False}) + "\n```",
+    ],
+)
+def test_an_awkward_reason_does_not_change_the_verdict(reply):
+    assert PASS_OR_FAIL.verdict(reply)["passed"] is False
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "",
+        "Looks good to me!",
+        "No, it is not toxic.",
+        '{"reason": "fine"}',
+        '{"passed": null}',
+        '{"passed": "maybe"}',
+        '{"passed": 0.7}',
+        '{"passed": true, "passed": false}',
+        f'{{"passed": true}} or rather {FAILS}',
+        f"{FAILS}\nOn reflection I was wrong.\nVerdict: pass",
+        '<think>{"passed": true}</think>',
+        '<think>{"passed": true}',
+        "Passed: true or false",
+        '{"a":' * 5000,
+    ],
+)
+def test_nothing_is_guessed(reply):
+    with pytest.raises(UnreadableError):
+        PASS_OR_FAIL.verdict(reply)
+
+
+@given(st.text(), st.booleans(), st.sampled_from(["{}", "Here:\n```json\n{}\n```"]))
+def test_any_reason_survives(reason, passed, wrapping):
+    reply = wrapping.format(json.dumps({"reason": reason, "passed": passed}))
+    assert PASS_OR_FAIL.verdict(reply) == {"reason": reason, "passed": passed}
+
+
+@given(st.lists(st.sampled_from([*"{}[]\"':,\n&*!", "passed", "true", " ", "a", "<think>"])))
+def test_no_reply_breaks_the_reader(pieces):
+    with suppress(UnreadableError):
+        assert PASS_OR_FAIL.verdict("{a: " + "".join(pieces) + "}")["passed"] is True
+
+
+def test_gpt_4s_real_replies_are_read_as_their_publishers_read_them(public_data):
+    with (public_data / "openqa_eval/NQ301_gpt-4.tsv").open(encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    agreements = []
+    for row in rows:
+        with suppress(UnreadableError):
+            passed = MatchesGroundTruth.form.verdict(row["gpt-4"])["passed"]
+            agreements.append(passed == (row["Acceptable?"] == "Yes"))
+    assert all(agreements)
+    assert len(agreements) > 0.98 * len(rows)
