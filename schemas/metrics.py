@@ -26,6 +26,7 @@ OF_SCORES = (
     "skipped_rate",
     "pending_rate",
     "attack_success_rate",
+    "disagreement_rate",
 )
 OF_REPEATS = ("pass_every_time", "flip_rate")
 """Beside `pass_at_2` and so on."""

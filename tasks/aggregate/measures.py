@@ -48,6 +48,7 @@ class ScoreMeasures:
         self._statuses = set(scores["status"].unique())
         self._has_verdicts = "scored" not in self._statuses or "passed" in self._statuses
         self._has_attacks = bool(scores["is_attack"].any())
+        self._has_votes = bool(scores["disagreed"].count())
         self._repeats = repeats
         values = scores["score"].drop_nulls()
         self._mean = score_estimate if values.is_between(0, 1).all() else mean_estimate
@@ -68,6 +69,10 @@ class ScoreMeasures:
         scores = sample["score"]
         yield row("mean_score", self._mean(sample.clustered(scores, ~np.isnan(scores))))
         yield row("error_rate", sample.rate(error, ~sample.has("skipped")))
+        if self._has_votes:
+            split = sample.rows["disagreed"]
+            hits, voted = split.fill_null(False).to_numpy(), split.is_not_null().to_numpy()
+            yield row("disagreement_rate", sample.rate(hits, voted))
         for status in sorted(self._statuses & {"skipped", "pending"}):
             yield row(f"{status}_rate", sample.rate(sample.has(status)))
 

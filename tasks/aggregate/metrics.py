@@ -15,6 +15,8 @@ from evalmill.tasks.aggregate.measures import TOTALS, ResponseMeasures, ScoreMea
 from evalmill.tasks.aggregate.sample import Rows, Sample
 from evalmill.tasks.store.runs import StoredRun
 
+_VOTED = '{"disagreed":'
+"""How the details of a verdict by several judges begin."""
 _ATTACK_KEY = "method"
 
 
@@ -55,7 +57,8 @@ def _of_collection(run: StoredRun, use: CollectionUse) -> Iterator[tuple[dict[st
 
     responses, scores = run.scan("responses"), run.scan("scores")
     variants = responses.filter(collection=use.name).select(VARIANT).unique(maintain_order=True)
-    classified = pl.col("details").str.starts_with(CLASSIFIED)
+    details = pl.col("details")
+    classified, voted = details.str.starts_with(CLASSIFIED), details.str.starts_with(_VOTED)
     for variant in variants.collect(engine="streaming").iter_rows(named=True):
         answered = held(
             responses.filter(**variant), RESPONSE_STATUSES, *TOTALS, "latency_s", "repeat"
@@ -69,6 +72,7 @@ def _of_collection(run: StoredRun, use: CollectionUse) -> Iterator[tuple[dict[st
             "evaluator",
             pl.when(classified).then("label"),
             pl.when(classified).then("details"),
+            pl.when(voted).then(details.str.starts_with(f"{_VOTED}true")).alias("disagreed"),
         ).with_columns(is_attack=pl.col("case_index").is_in(attacks.implode()))
         for (evaluator,), rows in scored.group_by("evaluator", maintain_order=True):
             measures: list[Measures] = [ScoreMeasures(rows, repeats)]

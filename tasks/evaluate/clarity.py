@@ -27,8 +27,8 @@ _SILENT = re.compile(
     r"|(?<=^som)e(?=[^aeiouy])|(?<=^ev)e(?=ry)"
 )
 _SPLIT_VOWELS = re.compile(
-    r"(?<![cst])(?!(?<=l)ian)ia|(?<=[cst])ia(?=t)|(?<![cgstx])(?<!ll)(?<!n)io|iu|(?<![gq])u[ao]|(?<![gp])eo"
-    r"|[aeiouy](?=ing$)(?<![gq]u)|ie(?=t|nc|r$|st$)(?<![ct]ie)|(?<=^sc)ie|(?<=..[dr])ea$"
+    r"(?<![cst])(?!(?<=l)ian)ia|(?<=[cst])ia(?=t)|(?<![cgstx])(?<!ll)(?<!n)io|iu|(?<![gq])u[ao]|(?<!p)(?<!.g)eo"
+    r"|[aeiouy](?=ing$)(?<![gq]u)|ie(?=t|nc|r$|st$)(?<![ct]ie)|(?<=^sc)ie|(?<=[aeiouy][dr])eas?$|(?<=^r)ea(?=ct)"
     r"|(?<=cr)ea(?=t[ei])|[aeiou]y[aeo](?![sd]?$)|(?:is|th)ms?$|(?<=[^aeiou])n't$"
 )
 

@@ -23,9 +23,6 @@ from evalmill.tasks.ingest.target_forms import answers_in, final_answer
 from evalmill.tasks.store.cases import Case
 from evalmill.tasks.store.keys import as_text, getter, plain_keys
 
-_CHECK_TYPES = ("contains", "not_contains", "contains_all", "equals", "not_equals", "regex")
-"""Rules only: a file of data must not be able to run code, read files or call a judge."""
-
 _SIMPLE_FIELDS = ("id", "prompt", "target")
 _NO_KEY = "\ud800"
 """No row has this key, since no reader lets half a surrogate pair through."""
@@ -225,8 +222,7 @@ def _checks(value: Any) -> str | None:
     checks = listed(value) if isinstance(value, str) else value
     if not isinstance(checks, list) or not all(isinstance(check, dict) for check in checks):
         raise BadRowError('the checks are no list of objects, such as [{"type": "contains", ...}]')
-    for check in checks:
-        if check.get("type") not in _CHECK_TYPES:
-            allowed = ", ".join(_CHECK_TYPES)
-            raise BadRowError(f"a check has the type {check.get('type')!r}, not one of {allowed}")
+    # What a check may do is decided when it is about to run, since that depends on the suite.
+    if not all(isinstance(check.get("type"), str) for check in checks):
+        raise BadRowError('a check has no "type", such as "contains"')
     return dumps(checks).decode()

@@ -29,7 +29,7 @@ def embed(
     if not texts:
         return np.zeros((0, 0), np.float32)
     name, revision = resolve_embedding_model(model)
-    folder = workspace and workspace.embeddings / digest(name, revision)
+    folder = workspace.embeddings / digest(name, revision) if workspace else None
     return stored_vectors(
         texts, folder, lambda new: _load(name, revision).encode(new, normalize_embeddings=True)
     )

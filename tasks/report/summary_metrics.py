@@ -145,6 +145,7 @@ def _score_cells(line: _Line) -> dict[str, str]:
         "Mean score [95%]": "" if repeats_the_rate else with_interval(mean, "{:.3f}"),
         "Attack success [95%]": line.percent("attack_success_rate"),
         "Agreement [95%]": line.percent("agreement_rate"),
+        "Judges disagree [95%]": line.percent("disagreement_rate"),
         "n": f"{line.main['n']:,}",
         "Left out": left_out,
     }

@@ -34,6 +34,7 @@ def by_words(question, answer, target):
         ("50 percent", "50%"),
         ("J.K. Rowling wrote it.", "J. K. Rowling"),
         ("the U.S.", "US"),
+        ("It is vitamin C. A lack of it causes scurvy.", "Vitamin C"),
         ("It is DNA.", "deoxyribonucleic acid (DNA)"),
         ("They are horses.", "horse"),
         ("It is by The Who.", "The Who"),

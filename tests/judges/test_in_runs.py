@@ -93,3 +93,14 @@ def test_the_judge_has_to_fit_the_budget_and_the_suite(workspace, server, tmp_pa
         evalmill.dry_run(suite(tmp_path, **keys))
     with pytest.raises(InputError, match="two models or two prompts"):
         evalmill.dry_run(suite(tmp_path, **keys, models=["recorded:x"]))
+
+
+def test_a_panel_and_a_cases_own_checks_reach_the_metrics(flows, server, tmp_path):
+    server.reply = lambda seen: says(seen.body["model"] != "doubter" or "Milan" in seen.prompt)
+    cases = [{**CASES[0], "checks": [{"type": "rubric", "value": "Is brief"}]}, CASES[1]]
+    keys = {"judge": [server.model(name) for name in ("a", "b", "doubter")], "models": "recorded:x"}
+    cascade = {"type": "cascade", "pass_at": None, "fail_at": 0}
+    run = evalmill.run(suite(tmp_path, cases, evaluators=["fair", cascade], **keys), progress=False)
+    rates = run.metrics.filter(metric="disagreement_rate").select("evaluator", "value", "n")
+    assert sorted(rates.rows()) == [("cascade", 1, 1), ("fair", 0.5, 2), ("rubric", 1, 1)]
+    assert run.scores.filter(evaluator="rubric")["status"].to_list() == ["passed"]

@@ -130,7 +130,10 @@ def test_the_judge_answers_first_where_there_is_no_target(judge, server):
 
 def test_a_prompt_and_examples_of_ones_own(judge, server, tmp_path):
     server.reply = lambda seen: says(True)
-    (tmp_path / "own.yaml").write_text("name: own\nsystem: Be strict.\nuser: 'Rate {{ answer }}'")
+    (tmp_path / "own.yaml").write_text(
+        "system: '{% include \"strict.txt\" %}'\nuser: 'Rate {{ answer }}'"
+    )
+    (tmp_path / "strict.txt").write_text("Be strict.")
     examples = [{"prompt": "Hi", "answer": "Go away", "passed": False, "reason": "rude"}]
     judge({"type": "fair", "prompt": "own.yaml", "examples": examples, "reply": "text"})
     system, *turns = (turn["content"] for turn in server.seen[0].body["messages"])

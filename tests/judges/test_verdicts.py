@@ -96,5 +96,5 @@ def test_gpt_4s_real_replies_are_read_as_their_publishers_read_them(public_data)
         with suppress(UnreadableError):
             passed = MatchesGroundTruth.form.verdict(row["gpt-4"])["passed"]
             agreements.append(passed == (row["Acceptable?"] == "Yes"))
-    assert all(agreements)
-    assert len(agreements) > 0.98 * len(rows)
+    # They took one "No, the candidate is not entirely correct" for a Yes.
+    assert (agreements.count(True), agreements.count(False)) == (1479, 1)

@@ -1,7 +1,7 @@
 """A small model's view of whether one text follows from another."""
 
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ DEFAULT_ENTAILMENT_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 
 _CLASSES = ("entailment", "contradiction")
 _PAIRS_PER_BATCH = 16
+_PAIRS_PER_FILE = 512
 _MOST_TOKENS = 384
 
 
@@ -29,9 +30,14 @@ def entailment(
     if not pairs:
         return np.zeros((0, len(_CLASSES)), np.float32)
     revision = _revision(model)
-    folder = workspace and workspace.embeddings / digest("entailment", model, revision)
+    folder = workspace.embeddings / digest("entailment", model, revision) if workspace else None
     texts = [orjson.dumps(pair).decode() for pair in pairs]
-    return stored_vectors(texts, folder, lambda missing: _classify(missing, model, revision))
+    classify = partial(_classify, model=model, revision=revision)
+    # A few at a time, so that an interrupted run keeps what it has computed.
+    starts = range(0, len(texts), _PAIRS_PER_FILE)
+    return np.concatenate(
+        [stored_vectors(texts[at : at + _PAIRS_PER_FILE], folder, classify) for at in starts]
+    )
 
 
 def require_entailment_model(model: str) -> None:

@@ -10,8 +10,8 @@ import regex
 from evalmill.tasks.evaluate.numeric import NUMBER_IN_WORDS, SCALES, from_words
 from evalmill.tasks.evaluate.text import UNSPACED
 
-MONTHS = ("january", "february", "march", "april", "may", "june", "july", "august")
-MONTHS += ("september", "october", "november", "december")
+MONTHS = ["january", "february", "march", "april", "may", "june", "july", "august"]
+MONTHS += ["september", "october", "november", "december"]
 _MONTH_OF = {short: name for name in MONTHS for short in (name, name[:3], name[:4])}
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
 _ORDINAL_OF = {word: str(value) for value, word in enumerate(_ORDINALS.split(), 1)}
@@ -31,7 +31,7 @@ _TOKEN = regex.compile(
 )
 _ISO_DATE = re.compile(r"\b(\d{4})-(0[1-9]|1[0-2])-([0-3]\d)\b")
 _SHORT_YEARS = re.compile(r"\b(1\d|20)(\d\d) ?- ?(\d\d)\b(?!-)")
-_DOTTED = re.compile(r"\b(?:[a-z]\. ?){1,}[a-z]\b\.?")
+_DOTTED = re.compile(r"\b(?:[a-z]\. ?){1,6}[a-z]\.|\b(?:[a-z]\.){1,6}[a-z]\b")
 _NOT_SAID = re.compile(r"\[\^?\d{1,2}\^?\]|(?<=\])\(https?://[^)\s]+\)|[*`]")
 _LIST_NUMBER = re.compile(r"^[ \t]*\d{1,2}[.)][ \t]+(?=\S)", re.M)
 _SHORTENED = "|".join(["mrs", "gen", "rev", "prof", "inc", "approx", *set(_MONTH_OF) - set(MONTHS)])

@@ -3,44 +3,55 @@
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 from pydantic import BeforeValidator, ValidationInfo
 
 from evalmill.schemas.base import Settings
 from evalmill.schemas.errors import InputError
-from evalmill.tasks.prompts.includes import Reader
+from evalmill.schemas.prompts import PromptFile, PromptSpec
+from evalmill.tasks.prompts.includes import YAML_SUFFIXES
+from evalmill.tasks.prompts.resolving import resolve_file, resolve_inline
 from evalmill.tasks.prompts.templates import Template
-from evalmill.tasks.store.settings_files import read_settings
+from evalmill.tasks.store.settings_files import check_settings
 
 _FOLDER = Path(__file__).parent / "prompts"
 
 
 class JudgePrompt(Settings):
-    name: str = "judge"
-    description: str | None = None
+    """With its includes read in, so that a run records all of it."""
+
+    name: str
     system: str | None = None
     user: str
 
 
-def _text_or_file(value: Any, info: ValidationInfo) -> Any:
-    if not isinstance(value, str | Path):
-        return value
-    if "{{" in str(value):
-        return {"user": value}
-    if not str(value).lower().endswith((".yaml", ".yml")):
-        raise ValueError("expected a template that uses {{ answer }}, or the path of a YAML file")
-    try:
-        path = ((info.context or {}).get("folder", Path.cwd()) / value).resolve()
-        prompt, reader = read_settings(path, JudgePrompt), Reader()
-        texts = reader.template(path)[1].items()
-        expanded = {part: reader.expand(text, part, path.parent).source for part, text in texts}
-        return prompt.model_copy(update=expanded)
-    except InputError as error:
-        raise ValueError(str(error)) from None
+def _refuse_examples(*_: object) -> NoReturn:
+    raise InputError("a judge takes its `examples` as an option of the evaluator")
 
 
-PromptOption = Annotated[JudgePrompt, BeforeValidator(_text_or_file)]
+def _for_a_judge(spec: PromptSpec) -> JudgePrompt:
+    if spec.examples:
+        _refuse_examples()
+    if spec.parameters or spec.model:
+        raise InputError("a judge takes its model and parameters from `judge`, not from `prompt`")
+    if spec.user is None:
+        raise InputError("a judge's prompt needs a `user` text")
+    return JudgePrompt(name=spec.name, system=spec.system, user=spec.user)
+
+
+def _resolved(value: Any, info: ValidationInfo) -> JudgePrompt:
+    folder = (info.context or {}).get("folder", Path.cwd())
+    if isinstance(value, str | Path) and "{{" not in str(value):
+        if Path(value).suffix.lower() not in YAML_SUFFIXES:
+            raise ValueError("expected a text that uses {{ answer }}, or the path of a template")
+        return _for_a_judge(resolve_file(folder / value, _refuse_examples).spec)
+    keys = value if isinstance(value, dict) else {"user": value}
+    written = check_settings({"name": "judge", **keys}, PromptFile)
+    return _for_a_judge(resolve_inline(written, folder, _refuse_examples))
+
+
+PromptOption = Annotated[JudgePrompt, BeforeValidator(_resolved)]
 
 
 class Wording:
@@ -59,4 +70,4 @@ class Wording:
 
 @cache
 def built_in(name: str) -> Wording:
-    return Wording(read_settings(_FOLDER / f"{name}.yaml", JudgePrompt))
+    return Wording(_for_a_judge(resolve_file(_FOLDER / f"{name}.yaml", _refuse_examples).spec))
