@@ -43,8 +43,8 @@ def test_judges_are_suggested_only_as_optional(tmp_path):
     assert [spec.type for spec in record.optional_evaluators] == ["not_toxic"]
 
 
-def test_checks_in_a_file_are_rules_and_never_code(tmp_path):
-    rule, code = {"type": "not_contains", "value": "x"}, {"type": "python", "function": "a:b"}
-    found = preview(file_with(tmp_path, {"checks": [rule]}, {"checks": [code]}))
+def test_checks_in_a_file_are_kept_if_they_have_a_type(tmp_path):
+    rule, untyped = {"type": "rubric", "value": "x"}, {"value": "x"}
+    found = preview(file_with(tmp_path, {"checks": [rule]}, {"checks": [untyped]}))
     assert json.loads(found.cases[0].checks) == [rule]
-    assert "'python'" in found.rejects[0].cause
+    assert 'no "type"' in found.rejects[0].cause
