@@ -28,6 +28,10 @@ if TYPE_CHECKING:
     from evalmill.api.reporting import report as report
     from evalmill.api.results import DryRun as DryRun
     from evalmill.api.results import Run as Run
+    from evalmill.api.reviewing import Calibration as Calibration
+    from evalmill.api.reviewing import Review as Review
+    from evalmill.api.reviewing import calibrate as calibrate
+    from evalmill.api.reviewing import review as review
     from evalmill.api.running import dry_run as dry_run
     from evalmill.api.running import rescore as rescore
     from evalmill.api.running import run as run
@@ -63,6 +67,10 @@ _HOMES = {
     "report": "api.reporting",
     "DryRun": "api.results",
     "Run": "api.results",
+    "Calibration": "api.reviewing",
+    "Review": "api.reviewing",
+    "calibrate": "api.reviewing",
+    "review": "api.reviewing",
     "dry_run": "api.running",
     "rescore": "api.running",
     "run": "api.running",

@@ -156,3 +156,16 @@ STORED_ANSWERS = _table(
         **_ANSWER,
     },
 )
+
+SELECTIONS = _table(
+    "selections",
+    {
+        "position": _required(pl.Int64),
+        "answer_id": _required(pl.String),
+        "repeat": _required(pl.Int32),
+        "chosen": _required(pl.String),
+        "population": _optional(pl.String),
+        "selection": _required(pl.String),
+    },
+    "position",
+)

@@ -12,10 +12,10 @@ from evalmill.tasks.report.answers import answer_parts, flattened
 from evalmill.tasks.report.exporting import export_table
 from evalmill.tasks.store.collections import collection_names, open_collection
 from evalmill.tasks.store.parts import read_parquet
-from evalmill.tasks.store.runs import StoredRun
+from evalmill.tasks.store.runs import RunTable, StoredRun
 from evalmill.tasks.store.workspace import PathLike, Workspace
 
-Table = Literal["responses", "scores", "metrics"]
+Table = Literal["responses", "scores", "metrics", "labels"]
 
 
 def export(
@@ -36,12 +36,14 @@ def export(
         run = stored_run(source, workspace)
     except InputError as error:
         raise InputError(f"{error} No collection has that name either.") from None
+    if table == "labels":
+        return export_table(iter([Run(run).labels]), Path(to))
     if not run.parts(table or "responses"):
         raise InputError(f"Run {run.id} has no {table or 'responses'}.")
     return export_table(_parts(run, table), Path(to))
 
 
-def _parts(run: StoredRun, table: Table | None) -> Iterator[pl.DataFrame]:
+def _parts(run: StoredRun, table: RunTable | None) -> Iterator[pl.DataFrame]:
     if table:
         return map(read_parquet, run.parts(table))
     names = run.scan("scores").select(pl.col("evaluator").unique(maintain_order=True)).collect()

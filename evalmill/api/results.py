@@ -13,6 +13,7 @@ from evalmill.tasks.report.answers import answer_parts, went_wrong
 from evalmill.tasks.report.changes import only_changed, only_flipped
 from evalmill.tasks.report.summary import as_markdown
 from evalmill.tasks.store.decisions import as_frame, read_decisions
+from evalmill.tasks.store.labelled import LabelledRun
 from evalmill.tasks.store.runs import StoredRun, find_run
 from evalmill.tasks.store.workspace import PathLike, Workspace
 
@@ -80,6 +81,11 @@ class Run:
             )
             for name, run_id, found in parts
         )
+
+    @property
+    def labels(self) -> pl.DataFrame:
+        """What people say of its answers today: a row for each response and reviewer."""
+        return LabelledRun(self._stored).label_table()
 
     def answers(
         self,

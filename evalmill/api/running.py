@@ -126,7 +126,8 @@ def rescore(
     path, uses = suite_file(suite), []
     overrides: dict[str, Any] = {"evaluators": evaluators, "judge": judge}
     if suite is None:
-        settings, path = with_overrides(before.suite, **overrides), before.suite_path
+        settings = with_overrides(before.suite, earlier.workspace, **overrides)
+        path = before.suite_path
         chosen = {"evaluators": settings.evaluators} if evaluators else {}
         uses = [use.model_copy(update=chosen) for use in before.collections]
     else:

@@ -18,6 +18,8 @@ COMMANDS = {
     "compare": "Test whether a run differs from another, case by case.",
     "pin": "Accept a run as its suite's baseline.",
     "report": "Rebuild a run's HTML report, or write JUnit XML or Markdown.",
+    "review": "Pass or fail a run's answers yourself, and make tests of your labels.",
+    "calibrate": "Measure the evaluators against people, and correct the pass rates.",
     "runs": "List the runs.",
     "collections": "List the stored collections, or show or remove one.",
     "prompts": "List, show, render, compare and test prompt templates.",

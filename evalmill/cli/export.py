@@ -11,7 +11,7 @@ def command(
     /,
     *,
     to: Path,
-    table: Literal["responses", "scores", "metrics"] | None = None,
+    table: Literal["responses", "scores", "metrics", "labels"] | None = None,
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
 ) -> None:

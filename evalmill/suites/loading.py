@@ -56,7 +56,7 @@ def load_suite(
         }
         if "models" not in given and "judge" not in given:
             raise InputError("--base-url goes with --model. In a suite, give the model a base_url.")
-    path = suite_file(source)
+    path, checks = suite_file(source), {**CHECKS, "workspace": workspace}
     if map and (path or isinstance(source, Mapping)):
         raise InputError("--map goes with a file of tests. In a suite, give the collection a map.")
     checks = {**CHECKS, "resolve_prompt": resolve_prompt, "workspace": workspace}
@@ -67,10 +67,10 @@ def load_suite(
     suite = read_settings(path, Suite, checks)
     if "name" not in suite.model_fields_set:
         suite = suite.model_copy(update={"name": path.stem})
-    return with_overrides(suite, **given)
+    return with_overrides(suite, workspace, **given)
 
 
-def with_overrides(suite: Suite, **overrides: Any) -> Suite:
+def with_overrides(suite: Suite, workspace: Workspace | None = None, **overrides: Any) -> Suite:
     given = {key: value for key, value in overrides.items() if value is not None}
     if not given:
         return suite
@@ -78,7 +78,7 @@ def with_overrides(suite: Suite, **overrides: Any) -> Suite:
         entries = [entry.model_copy(update={"evaluators": None}) for entry in suite.collections]
         suite = suite.model_copy(update={"collections": entries})
     least = {"collections": [{"name": "any"}], "models": ["recorded:any"]}
-    checked = check_settings({**least, **given}, Suite, CHECKS)
+    checked = check_settings({**least, **given}, Suite, {**CHECKS, "workspace": workspace})
     return suite.model_copy(update={key: getattr(checked, key) for key in given})
 
 
@@ -90,7 +90,8 @@ def _suite_for_tests(
     is_stored = not Path(source).exists() and str(source) in collection_names(workspace)
     entry: dict[str, Any] = {"name": str(source)} if is_stored else source_entry(source)
     entry["map"] = dict(mapping or {})
-    suite = check_settings({"collections": [entry], **given}, Suite, CHECKS)
+    checks = {**CHECKS, "workspace": workspace}
+    suite = check_settings({"collections": [entry], **given}, Suite, checks)
     return suite.model_copy(update={"name": suite.collections[0].label})
 
 

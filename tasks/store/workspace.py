@@ -47,6 +47,10 @@ class Workspace:
         return self.root / "embeddings"
 
     @property
+    def labels(self) -> Path:
+        return self.root / "labels"
+
+    @property
     def media(self) -> Path:
         """Images, each in a file named by the SHA-256 of its bytes."""
         return self.root / "media"

@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import orjson
 import polars as pl
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from evalmill.schemas.base import OneOrMany, Settings
 from evalmill.schemas.errors import InputError, suggest
@@ -19,6 +19,7 @@ from evalmill.tasks.evaluate.base import Evaluator, Outcome, Scope, outcomes
 from evalmill.tasks.evaluate.judges.asking import Failure, picked_odds, written_verdicts
 from evalmill.tasks.evaluate.judges.prompting import PromptOption, Wording, built_in
 from evalmill.tasks.evaluate.judges.quoting import Row, material_of, variables_of
+from evalmill.tasks.evaluate.judges.reviewed import from_reviews
 from evalmill.tasks.evaluate.judges.verdicts import Form, Verdict, truth
 from evalmill.tasks.evaluate.judges.voting import Ballot, Vote, tally
 from evalmill.tasks.models.calls import Message, Request
@@ -167,7 +168,7 @@ class Example(Settings):
 
 
 class PassOrFail(Judge):
-    examples: list[Example] = []
+    examples: Annotated[list[Example], BeforeValidator(from_reviews)] = []
 
     form: ClassVar[Form] = PASS_OR_FAIL
     passing_word: ClassVar[str] = "Yes"

@@ -1,0 +1,102 @@
+import shlex
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import evalmill
+from evalmill.cli.options import JsonOption, WorkspaceOption
+from evalmill.cli.output import print_json, print_text
+
+if TYPE_CHECKING:
+    from evalmill import Review
+
+
+def command(
+    run: str = "last",
+    /,
+    *,
+    sample: int | None = None,
+    seed: int = 0,
+    failed: bool = False,
+    uncertain: bool = False,
+    unlabelled: bool = False,
+    to: Path | None = None,
+    labels: Path | None = None,
+    random: bool = False,
+    encoding: str = "utf-8",
+    promote: str | None = None,
+    reviewer: str | None = None,
+    port: int = 0,
+    no_browser: bool = False,
+    workspace: WorkspaceOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Pass or fail a run's answers on a local page or in a spreadsheet, and make tests of that.
+
+    Args:
+        run: A run's id, a unique prefix, or `last`.
+        sample: Draw this many answers at random. With --failed or --uncertain: at most this many.
+        seed: Another seed draws another sample.
+        failed: Take the answers that an evaluator failed.
+        uncertain: Take those near a threshold, and those on which evaluators disagree.
+        unlabelled: Leave out those that somebody has labelled.
+        to: Write the answers to this CSV file, in place of the page.
+        labels: Read labels from this file. It needs the columns case_id and verdict.
+        random: Declare that the rows of --labels were drawn at random from this run.
+        encoding: Of the file of labels.
+        promote: Make a new version of this collection from the run's labels.
+        reviewer: Whose labels these are. Default: your login name.
+        port: The page's port. 0 takes any free one.
+        no_browser: Only print the page's address.
+    """
+    done = evalmill.review(
+        run,
+        sample=sample,
+        seed=seed,
+        failed=failed,
+        uncertain=uncertain,
+        unlabelled=unlabelled,
+        to=to,
+        labels=labels,
+        random=random,
+        encoding=encoding,
+        promote=promote,
+        reviewer=reviewer,
+        port=port,
+        browser=not no_browser,
+        workspace=workspace,
+    )
+    if json:
+        print_json(asdict(done))
+    elif labels or promote:
+        _print_stored(done, promote)
+    elif not done.rows:
+        print_text("No answer fits that choice, so there is nothing to review.")
+    elif to:
+        print_text(f"Wrote {done.rows:,} answers to {to}. Fill in `verdict` with yes or no, then:")
+        print_text(f"evalmill review {done.run_id} --labels {shlex.quote(str(to))}")
+    else:
+        print_text(f"Labels saved: {done.stored:,}. Next: evalmill calibrate {done.run_id}")
+
+
+def _print_stored(done: "Review", collection: str | None) -> None:
+    if done.rows is not None:
+        print_text(f"Rows: {done.rows:,}. Labels stored: {done.stored:,}. Blank: {done.blank:,}.")
+        if not done.random:
+            print_text(
+                "These rows are no sample that evalmill drew, so they enter the corrected pass "
+                "rate only once every answer has a label. If you drew them at random, add --random."
+            )
+    if (changes := done.changes) and done.path:
+        print_text(
+            "Cases changed: {cases:,}. Answers added as targets: {accepted:,}. Targets corrected: "
+            "{corrected:,}. Negative examples: {rejected:,}.".format(**changes)
+        )
+        if changes["left_out"]:
+            print_text(
+                f"Left out, as ties or as corrections that are no choice: {changes['left_out']:,}."
+            )
+        print_text(
+            f"{collection} now stands for version {done.path.name}. A suite takes it with "
+            f"`name: {collection}` and no `path`; the file itself is unchanged."
+        )

@@ -1,0 +1,1 @@
+"""Putting answers before people, and making tests of what they say."""
