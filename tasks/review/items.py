@@ -18,7 +18,7 @@ def item_of(answer: Mapping[str, Any]) -> dict[str, Any]:
     prompt = case["prompt"] if last is None else text_of(sent[last])
     context = case["context"] or ""
     prompt = prompt.removeprefix(f"{context}\n\n") if context else prompt
-    passages = [context] if context not in prompt else []
+    passages = [context] if context else []
     return {
         "answer_id": answer["answer_id"],
         "collection": answer["collection"],
