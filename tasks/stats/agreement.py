@@ -52,7 +52,7 @@ class Suggestion(NamedTuple):
 
 
 def better_threshold(
-    scores: Scores, people: Verdicts, groups: NDArray[np.int64], now: Verdicts | None
+    scores: Scores, people: Verdicts, groups: NDArray[np.int64], now: Verdicts
 ) -> Suggestion | None:
     """The threshold that agrees best with people, if it beats the verdicts that are given `now`.
 
@@ -67,11 +67,10 @@ def better_threshold(
         if (cut := _best_cut(scores[~tested], people[~tested])) is None:
             return None
         held_out[tested] = scores[tested] >= cut
-    if now is not None:
-        gains = (held_out == people).astype(np.int64) - (now == people)
-        # A gain within one standard error of nothing is not worth changing a suite for.
-        if gains.sum() <= np.sqrt(np.abs(gains).sum()):
-            return None
+    gains = (held_out == people).astype(np.int64) - (now == people)
+    # A gain within one standard error of nothing is not worth changing a suite for.
+    if gains.sum() <= np.sqrt(np.abs(gains).sum()):
+        return None
     cut = _best_cut(scores, people)
     return None if cut is None else Suggestion(cut, agreement(held_out, people))
 

@@ -98,11 +98,13 @@ def _threshold(
     if not (rows["score"].is_between(0, 1).all() and (is_measure or has_threshold(rows, options))):
         return {}
     labelled = labelled.drop_nulls("score")
+    # A measure gives no verdicts, so its threshold has to beat always saying the commoner one.
+    now = _PEOPLE.mean() >= 0.5 if is_measure else _STATUS == "passed"
     found = better_threshold(
         labelled["score"].to_numpy(),
         (labelled["people"] == 1).to_numpy(),
         labelled["case_id"].rank("dense").cast(pl.Int64).to_numpy(),
-        None if is_measure else (labelled["status"] == "passed").to_numpy(),
+        labelled.with_columns(now=now)["now"].to_numpy(),
     )
     if found is None:
         return {}

@@ -86,12 +86,14 @@ def test_the_suggested_threshold_is_the_one_to_write_in_the_suite(workspace, neg
     assert found["agreement"] == 0.4 and found["threshold_agreement"] == 1
     again = calibration(answered(workspace, partly, [{**measure, "threshold": found["threshold"]}]))
     assert (again["agreement"], again["threshold"]) == (1, None)
+    bare = calibration(answered(workspace, partly, [{"type": "token_f1", "negate": negate}]))
+    assert (bare["raw"], bare["threshold"]) == (None, found["threshold"])
 
 
 def test_a_threshold_is_checked_on_labels_that_did_not_choose_it():
     rng = np.random.default_rng(0)
     noise = [(rng.random(30), rng.random(30) < 0.5) for _ in range(200)]
-    found = [better_threshold(*pair, np.arange(30), None) for pair in noise]
+    found = [better_threshold(s, y, np.arange(30), now=~y) for s, y in noise]
     in_sample = [
         np.mean((s >= one.threshold) == y) for (s, y), one in zip(noise, found, strict=True)
     ]

@@ -133,6 +133,7 @@ def test_the_documented_loop(flows, cli, server):
     rejected = set(first.labels.filter(verdict="fail")["case_id"])
     labelled, found = set(first.labels["case_id"]), calibration(first)
     assert found["raw"] < found["low"] and failed_cases(first) & labelled != rejected
+    assert "83.3% [66.4%, 92.7%]" in evalmill.report(first).read_text(encoding="utf-8")
 
     judge = {"type": "matches_ground_truth", "examples": {"reviewed": "last", "count": 4}}
     judge["judge"] = {"id": "openai:judge", "base_url": server.url}

@@ -13,13 +13,23 @@ from markupsafe import Markup
 
 from evalmill.tasks.report.excerpt import Excerpt, clipped, excerpt, script_safe_json
 from evalmill.tasks.report.findings import Findings
-from evalmill.tasks.report.page import classes, comparisons, groups, scores, trend, usage, verdict
+from evalmill.tasks.report.page import (
+    classes,
+    comparisons,
+    groups,
+    people,
+    scores,
+    trend,
+    usage,
+    verdict,
+)
 from evalmill.tasks.report.page.blocks import MOST_ROWS_OF_A_BLOCK, Section
 from evalmill.tasks.report.page.scales import counted
 
 SECTIONS: list[Callable[[Findings], Section | None]] = [
     verdict.gate,
     scores.scores,
+    people.people,
     comparisons.changes,
     comparisons.rivals,
     groups.groups,

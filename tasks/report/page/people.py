@@ -1,0 +1,47 @@
+"""The evaluators against people's labels, as they stand when the page is written."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from evalmill.schemas.errors import InputError
+from evalmill.tasks.report.calibration import calibration_notes, calibration_tables
+from evalmill.tasks.report.findings import Findings
+from evalmill.tasks.report.page.blocks import Block, Intervals, Mark, Section, Table
+from evalmill.tasks.report.page.scales import RATE
+from evalmill.tasks.stats.calibration import calibrations, reviewer_agreement
+from evalmill.tasks.store.labelled import LabelledRun
+from evalmill.tasks.store.labels import as_frame
+
+
+def people(found: Findings) -> Section | None:
+    if not any(found.run.workspace.labels.glob("*.jsonl")):
+        return None
+    try:
+        run = LabelledRun(found.run)
+        rows, reviewers = calibrations(run.evidence()), reviewer_agreement(as_frame(run.labels))
+    except InputError as error:
+        # Neither a run without answers nor a damaged file of labels may cost the whole report.
+        return Section("Calibration", str(error), [])
+    if rows.is_empty():
+        return None
+    lead = " ".join(
+        ["The evaluators against the labels of this run's answers.", *calibration_notes(rows)]
+    )
+    return Section.of("Calibration", lead, _blocks(found, rows, reviewers))
+
+
+def _blocks(found: Findings, rows: pl.DataFrame, reviewers: pl.DataFrame) -> Iterator[Block]:
+    marks = [
+        Mark.of(
+            {**row, "value": row["corrected"], "n": row["n_random"]},
+            found.place(row),
+            series=found.colour(row),
+            heading=row["evaluator"] or "",
+            remark="" if row["raw"] is None else f"raw {row['raw']:.1%}",
+        )
+        for row in rows.drop_nulls("corrected").sort("evaluator", maintain_order=True).to_dicts()
+    ]
+    yield Intervals("Corrected pass rate", "by prediction-powered inference", RATE, marks)
+    for table in calibration_tables(rows, reviewers):
+        yield Table(table.title, "", table.headers, table.rows, note=" ".join(table.remarks))
