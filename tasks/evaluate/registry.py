@@ -71,7 +71,9 @@ def check_evaluator(spec: EvaluatorSpec, context: dict[str, Any]) -> EvaluatorSp
         evaluator = build(spec, context)
     except InputError as error:
         raise ValueError(str(error)) from None
-    return spec.with_options(evaluator.model_dump(mode="json", by_alias=True, exclude_unset=True))
+    # Made anew, since an option may have been given under another of its names.
+    options = evaluator.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    return EvaluatorSpec(**spec.model_dump(include={"type", "name"}, exclude_none=True), **options)
 
 
 def is_cacheable(spec: EvaluatorSpec) -> bool:

@@ -60,7 +60,7 @@ def test_checks_of_one_name_get_rows_of_their_own(checked):
 
 def test_each_case_may_have_a_rubric_for_the_suites_judge(checked, server):
     server.reply = lambda seen: says("Criterion:\nNames a city" in seen.prompt)
-    rubrics = ([{"type": "rubric", "value": value}] for value in ("Names a city", "Rhymes"))
+    rubrics = [{"type": "rubric", "value": "Names a city"}], [{"type": "rubric", "criterion": "No"}]
     assert checked(*rubrics) == ([("c0", "rubric", "passed"), ("c1", "rubric", "failed")], False)
 
 

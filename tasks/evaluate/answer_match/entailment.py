@@ -18,7 +18,7 @@ from evalmill.tasks.store.workspace import Workspace
 DEFAULT_ENTAILMENT_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 
 _CLASSES = ("entailment", "contradiction")
-_PAIRS_PER_BATCH = 16
+_PAIRS_PER_BATCH = 32
 _PAIRS_PER_FILE = 512
 _MOST_TOKENS = 384
 
