@@ -36,7 +36,7 @@ def reviewed_examples(workspace: Workspace, reference: str, count: int) -> list[
     return [
         {
             "prompt": row["case"]["prompt"],
-            "context": "\n\n".join(row["retrieved"] or []) or row["case"]["context"],
+            "context": _context([row["case"]["context"], *(row["retrieved"] or [])]),
             "answer": row["response"],
             "targets": row["case"]["targets"],
             "passed": row["people"] == 1,
@@ -44,3 +44,7 @@ def reviewed_examples(workspace: Workspace, reference: str, count: int) -> list[
         }
         for row in run.with_texts(chosen).iter_rows(named=True)
     ]
+
+
+def _context(passages: list[str | None]) -> str | None:
+    return "\n\n".join(filter(None, passages)) or None

@@ -137,7 +137,7 @@ class LabelledRun:
         scores = self.scores().filter(**variant).select(outcome).collect()
         for evaluator in scores["evaluator"].unique(maintain_order=True).to_list() or [None]:
             options = self.options(variant["collection"], evaluator)
-            shown = cases.filter(pl.col("prompt").is_in(list(_example_prompts(options))))
+            shown = cases.filter(pl.any_horizontal(False, *map(_is_case_of, _examples(options))))
             examples = shown.select("case_index").collect().to_series()
             own = scores.filter(pl.col("evaluator").eq_missing(evaluator))
             yield (
@@ -148,13 +148,21 @@ class LabelledRun:
             )
 
 
-def _example_prompts(options: Any) -> Iterator[str]:
-    """The prompts of a judge's few-shot examples, however deep in a cascade the judge stands."""
+def _is_case_of(example: dict[str, Any]) -> pl.Expr:
+    """Many cases may share one prompt, such as "Summarise this", and differ in their context."""
+    same, context = pl.col("prompt") == pl.lit(example["prompt"]), pl.col("context")
+    if not isinstance(shown := example.get("context"), str):
+        return same
+    return same & (context.is_null() | pl.lit(shown).str.contains(context, literal=True))
+
+
+def _examples(options: Any) -> Iterator[dict[str, Any]]:
+    """A judge's few-shot examples, however deep in a cascade the judge stands."""
     if isinstance(options, dict):
         examples = options.get("examples")
         for example in examples if isinstance(examples, list) else []:
             if isinstance(example, dict) and isinstance(example.get("prompt"), str):
-                yield example["prompt"]
+                yield example
         options = list(options.values())
     for nested in options if isinstance(options, list) else []:
-        yield from _example_prompts(nested)
+        yield from _examples(nested)

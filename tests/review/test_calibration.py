@@ -4,10 +4,13 @@ from reviewing import answered, calibration, is_right, label, sheet_of, store, s
 from sklearn.metrics import cohen_kappa_score
 
 import evalmill
+from evalmill.tasks.report.findings import Findings
+from evalmill.tasks.report.page.people import people as people_section
 from evalmill.tasks.stats.agreement import better_threshold, kappa
 from evalmill.tasks.stats.intervals import wilson
 from evalmill.tasks.stats.prediction_powered import corrected_rate
 from evalmill.tasks.store.collection_writer import Case
+from evalmill.tasks.store.runs import find_run
 
 
 def test_calibrate_prints_the_promised_figures(run, cli):
@@ -133,3 +136,12 @@ def test_repeats_of_one_case_are_not_taken_for_independent_cases():
     labels = np.repeat(np.arange(40) % 2, 5).astype(float)
     found = corrected_rate(labels, np.zeros(200), np.repeat(np.arange(40, dtype=np.uint64), 5))
     assert (found.low, found.high) == pytest.approx(wilson(0.5, 40))
+
+
+def test_other_runs_labels_give_no_calibration_and_labels_alone_give_a_rate(run, workspace):
+    label(run, sample=20)
+    unrelated = answered(workspace, {"other": lambda _: "?"})
+    assert people_section(Findings(find_run(workspace, unrelated.run_id))) is None
+    found = calibration(answered(workspace, evaluators=["human"]))
+    assert (found["evaluator"], found["raw"], found["n_random"]) == (None, None, 20)
+    assert found["corrected"] == (run.labels["verdict"] == "pass").mean()

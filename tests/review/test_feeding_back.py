@@ -12,6 +12,7 @@ from evalmill.suites.loading import load_suite
 from evalmill.tasks.store.collection_writer import Case
 from evalmill.tasks.store.collections import open_collection
 from evalmill.tasks.store.labels import read_labels
+from evalmill.tasks.store.runs import find_run
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "review"
 
@@ -122,6 +123,19 @@ def test_examples_are_taken_from_outside_the_sample_first(workspace):
     examples = load_suite(settings, workspace).evaluators[0].options["examples"]
     assert sorted(one["passed"] for one in examples) == [False] * 3 + [True] * 3
     assert sampled.isdisjoint(one["prompt"] for one in examples)
+
+
+def test_a_judge_in_a_cascade_is_not_calibrated_on_its_examples_alone(workspace):
+    store(workspace, [Case("Sum it up.", ["x"], context=f"Text {n}.") for n in range(12)])
+    run = answered(workspace)
+    label(run)
+    judge = {"type": "matches_ground_truth", "examples": {"reviewed": "last", "count": 3}}
+    cascade = {"type": "cascade", "name": "contains", "first": "contains", "then": judge}
+    settings = {"collections": {"name": "sums"}, "models": "recorded:x", "evaluators": cascade}
+    stored = find_run(workspace, run.run_id)
+    stored.record.collections[0].evaluators = load_suite(settings, workspace).evaluators
+    stored.save()
+    assert (calibration(run)["n"], calibration(run)["n_examples"]) == (9, 3)
 
 
 def test_the_documented_loop(flows, cli, server):
