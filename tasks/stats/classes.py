@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from evalmill.tasks.stats.intervals import TAIL, Clustered, Estimate, Floats, rate_estimate
 
 _SEED = 0
-_RESAMPLES = 2000
+_RESAMPLES = 1000
 _MOST_BLOCKS = 400
 
 

@@ -65,8 +65,15 @@ class Clustered:
 
     @property
     def t(self) -> float:
-        """What stands in for 1.96, since the variance is itself estimated from the clusters."""
-        return float(stdtrit(max(self.effective_clusters - 1, 1), 1 - TAIL))
+        """What stands in for 1.96, since the variance is itself estimated from the clusters.
+
+        Where a few clusters make most of it, it has fewer degrees of freedom (Satterthwaite).
+        """
+        freedom, squares = self.effective_clusters - 1, self.residuals**2
+        total = float(squares.sum())
+        if (unevenness := float((squares**2).sum()) - total**2 / self.clusters) > 0:
+            freedom = min(freedom, 2 * total**2 / unevenness)
+        return float(stdtrit(max(freedom, 1), 1 - TAIL))
 
 
 def wilson(rate: float, n: float, z: float = Z) -> tuple[float, float]:
@@ -84,7 +91,7 @@ def rate_estimate(values: Clustered) -> Estimate:
 
 
 def independent_trials(values: Clustered) -> float:
-    return min(_effective_n(values), values.n)
+    return values.n if values.clusters == values.n else min(_effective_n(values), values.n)
 
 
 def score_estimate(values: Clustered) -> Estimate:

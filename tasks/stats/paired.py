@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr, ndtr, ndtri
 
-from evalmill.tasks.stats.intervals import Clustered, Estimate, Floats
+from evalmill.tasks.stats.intervals import Clustered, Estimate, Floats, Z
 
 _POWER = 0.8
 _ZERO = 1e-9
@@ -79,7 +79,9 @@ def difference_estimate(differences: Clustered, *, limit: float = math.inf) -> E
     padded = Clustered(
         np.append(differences.sums, [change, -change]), np.append(differences.counts, [size, size])
     )
-    half = padded.t * math.sqrt(padded.variance_of_mean)
+    half = (Z if name_of_test(differences) == "mcnemar" else padded.t) * math.sqrt(
+        padded.variance_of_mean
+    )
     value = differences.mean
     low, high = min(padded.mean - half, value), max(padded.mean + half, value)
     return Estimate(value, max(low, -limit), min(high, limit), n)
