@@ -161,7 +161,10 @@ def compare_sides(
 
 
 def _overlap(before: pl.Series, after: pl.Series) -> tuple[int, int, int]:
-    old, new = before.n_unique(), after.n_unique()
+    old = before.n_unique()
+    if before.equals(after):
+        return old, old, old
+    new = after.n_unique()
     return old, new, old + new - pl.concat([before, after]).n_unique()
 
 

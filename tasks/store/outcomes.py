@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from evalmill.schemas.columns import VARIANT
@@ -12,6 +13,7 @@ ROUNDING = 1e-6
 """Scores that are closer than this are the same: embeddings vary so much between machines."""
 
 _BETTER_WHEN_LOWER = ("latency", "cost")
+_ANSWER = ("case", "repeat")
 _STATUS = pl.col("status")
 _CHANGES: dict[str, Any] = {
     **dict.fromkeys((*VARIANT, "evaluator", "case_id", "change"), pl.String),
@@ -92,17 +94,16 @@ def paired(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
     Only repeats that both sides scored count. A mean of ten set against a single answer would
     differ lopsidedly even for the same model, and the tests rest on symmetry.
     """
-    value = pl.col("score" if is_measure(before, after) else "passed").cast(pl.Float64)
-    return (
-        after.lazy()
-        .select("case", "repeat", "case_index", after=value)
-        .join(before.lazy().select("case", "repeat", before=value), ["case", "repeat"])
-        .drop_nulls()
-        .group_by("case_index")
-        .agg(pl.col("before", "after").mean())
-        .sort("case_index")
-        .collect()
-    )
+    value = "score" if is_measure(before, after) else "passed"
+    # Most nights hold the same cases in the same order, and need no join.
+    if not all(before[key].equals(after[key]) for key in _ANSWER):
+        rows = after.join(before.select(*_ANSWER, earlier=value), _ANSWER, maintain_order="left")
+        before, after = rows.select(pl.col("earlier").alias(value)), rows
+    old, new = (side[value].cast(pl.Float64).to_numpy() for side in (before, after))
+    both = ~np.isnan(old + new)
+    indexes, case = np.unique(after["case_index"].to_numpy()[both], return_inverse=True)
+    old, new = (np.bincount(case, side[both]) / np.bincount(case) for side in (old, new))
+    return pl.DataFrame({"case_index": indexes, "before": old, "after": new})
 
 
 def no_changes() -> pl.DataFrame:

@@ -19,4 +19,4 @@ def test_pass_rate_intervals_cover_the_truth(name, rate):
 def test_the_gate_spares_a_noisy_model_and_catches_a_drop():
     model = gate["Model"](200, noise=0.2)
     assert gate["false_failures"](model, nights=200) <= 2
-    assert gate["power"](model, drop=0.2, nights=10) == 1
+    assert gate["power"](model, [0.2], nights=10) == [1]
