@@ -72,7 +72,7 @@ class Clustered:
         freedom, squares = self.effective_clusters - 1, self.residuals**2
         total = float(squares.sum())
         if (unevenness := float((squares**2).sum()) - total**2 / self.clusters) > 0:
-            freedom = min(freedom, 2 * total**2 / unevenness)
+            freedom = min(freedom, 2 * total**2 / unevenness - 1)
         return float(stdtrit(max(freedom, 1), 1 - TAIL))
 
 
