@@ -18,7 +18,7 @@ _ABOUT = ("collection", "prompt_name", "model", "evaluator")
 
 def failures(found: Findings) -> list[Entry]:
     """A row for each score that failed among the most urgent cases, those that broke first."""
-    shown = excerpt(found.run, found.changes, most_cases=_CASES_SEARCHED, most_bytes=3_000_000)
+    shown = excerpt(found, most_cases=_CASES_SEARCHED, most_bytes=3_000_000)
     rows = [
         {**case, **answer, **score}
         for case in shown.cases

@@ -7,11 +7,13 @@ from typing import Any
 import orjson
 import polars as pl
 
-from evalmill.schemas.columns import VARIANT
+from evalmill.schemas.columns import ANSWER_KEY, VARIANT
 from evalmill.tasks.models.calls import parts_of
 from evalmill.tasks.report.answers import paired_parts
+from evalmill.tasks.report.findings import Findings
 from evalmill.tasks.report.selection import ANSWER, KINDS, Selection, select_cases
 from evalmill.tasks.store.keys import as_text, getter
+from evalmill.tasks.store.outcomes import counterparts
 from evalmill.tasks.store.parts import scan_parquet
 from evalmill.tasks.store.runs import StoredRun
 
@@ -31,13 +33,13 @@ class Excerpt:
 
 
 def excerpt(
-    run: StoredRun,
-    changes: pl.DataFrame,
+    found: Findings,
     *,
     most_cases: int = 2_000,
     most_answers: int = 6_000,
     most_bytes: int = 6_000_000,
 ) -> Excerpt:
+    run, changes = found.run, found.changes
     selection = select_cases(run, changes, most_cases=most_cases, most_answers=most_answers)
     share = most_bytes // (2 * selection.answers.height + 1)
     limit = min(max(share, _SHORTEST_CLIP), _LONGEST_CLIP)
@@ -50,6 +52,10 @@ def excerpt(
         for row in _answers(responses, scores, wanted, changes):
             if held := shelf.cases.get(row["rank"]):
                 shelf.charge(row["rank"], _add_answer(held, row, limit))
+    for rank, answer, before in _earlier_answers(found, shelf.cases):
+        if rank in shelf.cases:
+            answer["before"] = clipped(before, limit)
+            shelf.charge(rank, {"before": answer["before"]})
     shown = selection.cases.sort("kind", "collection", "case_index")["rank"]
     return Excerpt([shelf.cases[rank] for rank in shown if rank in shelf.cases], selection.totals)
 
@@ -139,6 +145,31 @@ def _answers(
         .sort("rank", "model", "repeat")
     )
     return rows.collect().iter_rows(named=True, buffer_size=32)
+
+
+def _earlier_answers(found: Findings, cases: dict[int, Entry]) -> Iterator[tuple[int, Entry, str]]:
+    """What the baseline said, for each answer that changed."""
+    if found.changes.is_empty() or (baseline := found.baseline) is None:
+        return
+    names = counterparts(
+        *([use.name for use in run.record.collections] for run in (baseline, found.run))
+    )
+    wanted: dict[tuple[Any, ...], tuple[int, Entry]] = {}
+    for rank, case in cases.items():
+        for answer in case["answers"]:
+            for score in (score for score in answer["scores"] if "change" in score):
+                variant = (case["collection"], answer["prompt_name"], answer["model"])
+                was = found.against_baseline[*variant, score["evaluator"]]
+                earlier = (was.against_prompt_name, was.against_model, answer["repeat"])
+                wanted[names[case["collection"]], case["id"], *earlier] = rank, answer
+    ids = list({key[1] for key in wanted})
+    for path in baseline.parts("responses") if ids else []:
+        rows = scan_parquet([path]).filter(
+            pl.col("case_id").is_in(ids), pl.col("status") != "error"
+        )
+        for *key, response in rows.select(*ANSWER_KEY, "response").collect().iter_rows():
+            if held := wanted.get(tuple(key)):
+                yield *held, response or ""
 
 
 def _add_answer(case: Entry, row: Entry, limit: int) -> list[object]:

@@ -10,7 +10,7 @@ import polars as pl
 from evalmill.schemas.columns import VARIANT
 from evalmill.schemas.decisions import Comparison, Decisions
 from evalmill.tasks.store.decisions import read_decisions
-from evalmill.tasks.store.outcomes import changed_cases
+from evalmill.tasks.store.outcomes import changed_cases, no_changes
 from evalmill.tasks.store.runs import StoredRun, read_run, run_ids
 
 Row = dict[str, Any]
@@ -48,6 +48,13 @@ class Findings:
         return read_decisions(self.run)
 
     @cached_property
+    def baseline(self) -> StoredRun | None:
+        """None too if that run has been removed since."""
+        compared, workspace = self.decisions.baseline, self.run.workspace
+        is_there = compared and compared.run_id in run_ids(workspace)
+        return read_run(workspace, compared.run_id) if compared and is_there else None
+
+    @cached_property
     def against_baseline(self) -> dict[tuple[str, ...], Comparison]:
         """By collection, prompt, model and evaluator."""
         baseline = self.decisions.baseline
@@ -56,17 +63,16 @@ class Findings:
 
     @cached_property
     def changes(self) -> pl.DataFrame:
-        """The cases that broke or were fixed since the baseline, if that run is still there."""
+        """The cases that broke or were fixed since the baseline."""
         # Nearly every value of a measure moves a little, which would bury the real changes.
         telling = [
             key
             for key, one in self.against_baseline.items()
             if (one.broke or one.fixed) and (one.metric == "pass_rate" or one.verdict != "unclear")
         ]
-        baseline, workspace = self.decisions.baseline, self.run.workspace
-        if not (telling and baseline and baseline.run_id in run_ids(workspace)):
-            return pl.DataFrame(schema=dict.fromkeys((*_SCORED, "case_id", "change"), pl.String))
-        changed = changed_cases(read_run(workspace, baseline.run_id), self.run)
+        if not (telling and self.baseline):
+            return no_changes()
+        changed = changed_cases(self.baseline, self.run)
         return changed.join(pl.DataFrame(telling, _SCORED, orient="row"), _SCORED, "semi")
 
     @cached_property

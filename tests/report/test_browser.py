@@ -60,9 +60,12 @@ def test_the_policy_forbids_markup_from_strings(report, browser):
 
 def test_filters_and_search_find_their_cases(report, visit):
     page = visit(report)
-    for name, cases in {"Failed": ["s3", "s9"], "Mixed": ["s3"], "Errors": ["s7"]}.items():
+    expected = {"Failed": ["s3", "s9"], "Changed": ["s3", "s5"], "Mixed": ["s3"], "Errors": ["s7"]}
+    for name, cases in expected.items():
         page.get_by_role("button", name=name).click()
         assert listed(page) == cases
+    page.click("[data-filter=fixed]")
+    assert page.locator(".answer .said").inner_text() == "In the baseline\nno idea"
     page.click("[data-filter=failed]")
     page.get_by_label("All models").select_option(index=2)
     assert listed(page) == ["s9"]

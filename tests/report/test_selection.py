@@ -9,7 +9,7 @@ from evalmill.tasks.report.findings import Findings
 
 
 def shown(run, **limits):
-    return excerpt(run, Findings(run).changes, **limits)
+    return excerpt(Findings(run), **limits)
 
 
 def test_late_failures_come_first_and_the_selection_is_stated(workspace, page_of):

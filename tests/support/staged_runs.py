@@ -15,6 +15,7 @@ from evalmill.tasks.evaluate.base import Scope
 from evalmill.tasks.evaluate.tasks import ScoreJob
 from evalmill.tasks.report.tasks import summarise
 from evalmill.tasks.store.collection_writer import Case, CollectionWriter
+from evalmill.tasks.store.parts import bounded_slices
 from evalmill.tasks.store.responses import write_responses
 from evalmill.tasks.store.runs import StoredRun, new_run_id, run_ids
 
@@ -73,9 +74,10 @@ def staged_run(workspace, cases, models, *, groups=(), stops=(), collection="sum
                 for repeat in range(suite.repeats)
             ]
             frame = pl.DataFrame(rows, schema=dtypes(RESPONSES))
-            part = write_responses(run, use, f"000-000-{at:03d}-{number:05d}", frame)
-            path = run.path / "scores" / f"{part.name}-rules.parquet"
-            ScoreJob(Scope(run, use, None), part, use.evaluators, path).score()
+            for piece, cut in enumerate(bounded_slices(frame, frame["response"].str.len_bytes())):
+                part = write_responses(run, use, f"000-000-{at:03d}-{number:05d}-{piece:03d}", cut)
+                path = run.path / "scores" / f"{part.name}-rules.parquet"
+                ScoreJob(Scope(run, use, None), part, use.evaluators, path).score()
     conclude(_WithoutArtifacts(), run, list(stops), None)
     run.save()
     return run

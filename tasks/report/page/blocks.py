@@ -11,7 +11,7 @@ from evalmill.tasks.report.page.scales import Axis, Unit
 Tone = Literal["good", "bad", "warn", "plain"]
 
 MOST_ROWS_OF_A_BLOCK = 120
-_OPEN_BLOCKS, _MOST_BLOCKS, _MOST_ROWS = 6, 60, 600
+_MOST_BLOCKS, _MOST_ROWS = 60, 600
 
 
 @dataclass(frozen=True)
@@ -139,20 +139,30 @@ class Section:
     is_cut: bool = False
 
     @classmethod
-    def of(cls, title: str, lead: str, blocks: Iterable[Block]) -> "Section | None":
-        """None if there is nothing to show. Blocks are taken only while the page stays small."""
-        kept: list[Block] = []
+    def of(
+        cls, title: str, lead: str, blocks: Iterable[Block], open_rows: int = 12
+    ) -> "Section | None":
+        """None if there is nothing to show.
+
+        Blocks that follow `open_rows` rows are folded, and none is taken once the page is large.
+        """
+        shown: list[Block] = []
+        folded: list[Block] = []
         rows, remaining = 0, (block for block in blocks if block.rows)
         for block in islice(remaining, _MOST_BLOCKS):
-            kept.append(block)
-            rows += min(len(block.rows), MOST_ROWS_OF_A_BLOCK) * (
-                len(block.runs) // 3 + 1 if isinstance(block, Trend) else 1
-            )
+            (shown if rows < open_rows else folded).append(block)
+            rows += _weight(block)
             if rows >= _MOST_ROWS:
                 break
         is_cut = next(remaining, None) is not None
-        return cls(title, lead, kept[:_OPEN_BLOCKS], kept[_OPEN_BLOCKS:], is_cut) if kept else None
+        return cls(title, lead, shown, folded, is_cut) if shown else None
 
     @property
     def anchor(self) -> str:
         return self.title.split()[0].lower()
+
+
+def _weight(block: Block) -> int:
+    if isinstance(block, Trend):
+        return max(len(block.rows) * len(block.runs) // 10, 3)
+    return min(len(block.rows), MOST_ROWS_OF_A_BLOCK)

@@ -16,8 +16,8 @@ _UNREADABLE, _OTHERS = "(unreadable)", "(others)"
 
 
 def classes(found: Findings) -> Section | None:
-    lead = "An answer with no readable label is wrong. Overall figures are macro averages."
-    return Section.of("Classes", lead, _blocks(found))
+    lead = "An answer with no readable label is wrong. Precision, recall and F1 are macro averages."
+    return Section.of("Classes", lead, _blocks(found), open_rows=14)
 
 
 def _blocks(found: Findings) -> Iterator[Block]:
@@ -26,9 +26,9 @@ def _blocks(found: Findings) -> Iterator[Block]:
     for (collection, evaluator), rows in split(labelled, "collection", "evaluator"):
         about = f"{evaluator} on {collection}"
         overall = rows.filter(pl.col("label").is_null(), _METRIC != "confusion")
-        yield Intervals("Overall", about, RATE, by_metric(found, overall))
         for _, own in split(rows.filter(metric="confusion"), "prompt_name", "model"):
             yield _matrix(found.name(own.row(0, named=True)), about, own)
+        yield Intervals("Accuracy and averages", about, RATE, by_metric(found, overall))
         for metric in _PER_CLASS:
             per_class = rows.filter(pl.col("label").is_not_null(), metric=metric)
             marks = [

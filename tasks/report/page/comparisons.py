@@ -7,15 +7,9 @@ from datetime import UTC
 from evalmill.schemas.decisions import Comparison, RunComparison
 from evalmill.tasks.report.findings import Findings
 from evalmill.tasks.report.page.blocks import Badge, Intervals, Mark, Section
-from evalmill.tasks.report.page.scales import (
-    MEASURE_CHANGE,
-    RATE_CHANGE,
-    counted,
-    number,
-    percent,
-    points,
-)
+from evalmill.tasks.report.page.scales import MEASURE_CHANGE, RATE_CHANGE
 from evalmill.tasks.report.page.scores import VERDICT_TONES
+from evalmill.tasks.stats.wording import level, sensitivity, significance, unpaired
 
 _PAIRED = "Cases are paired, and p is adjusted for the number of comparisons (Holm)."
 
@@ -24,7 +18,7 @@ def changes(found: Findings) -> Section | None:
     decisions = found.decisions
     earlier = {"the baseline": decisions.baseline, "the oldest comparable run": decisions.oldest}
     blocks = (block for name, run in earlier.items() if run for block in _since(found, name, run))
-    return Section.of("Changes", f"This run less an earlier one. {_PAIRED}", blocks)
+    return Section.of("Changes", f"This run less an earlier one. {_PAIRED}", blocks, open_rows=6)
 
 
 def _since(found: Findings, name: str, run: RunComparison) -> Iterator[Intervals]:
@@ -81,21 +75,12 @@ def _charts(
 
 
 def _remark(one: Comparison, words: tuple[str, str]) -> str:
-    is_rate = one.metric == "pass_rate"
-    parts = []
-    if one.before is not None and one.after is not None:
-        write = percent if is_rate else number
-        down, up = words if is_rate else ("lower", "higher")
-        parts += [f"{write(one.before)} → {write(one.after)}"]
-        parts += [f"{one.broke:,} {down}, {one.fixed:,} {up}"]
-    if one.p_adjusted is not None:
-        parts.append("p < 0.001" if one.p_adjusted < 0.001 else f"p = {one.p_adjusted:.2g}")
-    if one.verdict == "unclear" and one.n:
-        if one.detectable is None:
-            parts.append("too few cases to tell")
-        else:
-            size = f"{points(one.detectable)} points" if is_rate else number(one.detectable)
-            parts.append(f"could detect {size}")
-    if one.unpaired:
-        parts.append(f"{counted(one.unpaired, 'case')} not paired")
-    return " · ".join(part.replace(" ", "\N{NO-BREAK SPACE}") for part in parts)
+    down, up = words if one.metric == "pass_rate" else ("worse", "better")
+    parts = [
+        one.n and f"{level(one, one.before)} → {level(one, one.after)}",
+        one.n and f"{one.broke:,} {down}, {one.fixed:,} {up}",
+        significance(one),
+        one.n and one.verdict == "unclear" and sensitivity(one),
+        one.unpaired and f"not paired: {unpaired(one)}",
+    ]
+    return " · ".join(str(part) for part in parts if part)

@@ -13,6 +13,7 @@ from evalmill.tasks.report.page.scores import SMALL, by_metric, nested, spoken, 
 
 _METRIC = pl.col("metric")
 _CHARTED = ("attack_success_rate", "agreement_rate", "pass_rate", "selection_rate")
+_SLICE = ("collection", "evaluator", "slice")
 _MOST_GROUPS = 20
 
 
@@ -21,24 +22,28 @@ def groups(found: Findings) -> Section | None:
         "A gap is the distance between the highest group and the lowest. "
         f"A group of fewer than {SMALL_GROUP} cases, or a gap that rests on one, is marked small."
     )
-    return Section.of("Groups", lead, _blocks(found))
+    return Section.of("Groups", lead, _blocks(found), open_rows=20)
 
 
 def _blocks(found: Findings) -> Iterator[Intervals]:
     sliced = found.metrics.drop_nulls(["slice", "evaluator"])
-    for (collection, evaluator, key), rows in split(sliced, "collection", "evaluator", "slice"):
+    of_no_class = sliced.filter(pl.col("label").is_null())
+    for (collection, evaluator, key), rows in split(of_no_class, *_SLICE):
         about = f"{evaluator} on {collection}"
-        by_group = rows.filter(pl.col("group").is_not_null())
+        by_group = rows.drop_nulls("group")
         present = set(by_group["metric"])
-        charted = [name for name in _CHARTED if name in present] or ["mean_score"]
-        if "attack_success_rate" in charted:
-            charted = [name for name in charted if name != "pass_rate"]
+        if "attack_success_rate" in present:
+            present.discard("pass_rate")
+        charted = [name for name in _CHARTED if name in present] or present & {"mean_score"}
         for metric in charted:
-            for (label,), chosen in split(by_group.filter(metric=metric), "label"):
-                title = f"{spoken(metric).capitalize()}{f' of {label}' if label else ''} by {key}"
-                yield _by_group(found, title, about, chosen)
-        gaps = rows.filter(_METRIC.is_in(GAPS), pl.col("value").is_not_null())
+            title = f"{spoken(metric).capitalize()} by {key}"
+            yield _by_group(found, title, about, by_group.filter(metric=metric))
+        gaps = rows.filter(_METRIC.is_in(GAPS)).drop_nulls("value")
         yield Intervals(f"Gaps by {key}", f"{about}, in points", GAP, by_metric(found, gaps))
+    of_a_class = sliced.filter(metric="selection_rate").drop_nulls(["label", "group"])
+    for (collection, evaluator, key, label), rows in split(of_a_class, *_SLICE, "label"):
+        about = f"{label}, {evaluator} on {collection}"
+        yield _by_group(found, f"Selection rate by {key}", about, rows)
 
 
 def _by_group(found: Findings, title: str, about: str, rows: pl.DataFrame) -> Intervals:

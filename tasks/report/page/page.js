@@ -46,6 +46,7 @@ const changed = (answers, change) => answers.some(
 const FILTERS = {
   all: ["All", () => true],
   failed: ["Failed", (answers) => answers.some((answer) => outcome(answer) === "failed")],
+  changed: ["Changed", (answers) => changed(answers, "broke") || changed(answers, "fixed")],
   broke: ["Broke", (answers) => changed(answers, "broke")],
   fixed: ["Fixed", (answers) => changed(answers, "fixed")],
   mixed: ["Mixed", (answers) => ["passed", "failed"].every(
@@ -59,7 +60,7 @@ function searched(entry) {
     entry.id, entry.title, entry.targets, entry.groups.map((pair) => pair.join("=")),
     entry.requests.flat().map(([, text]) => text),
     entry.answers.map((answer) => [
-      answer.response, answer.reasoning, answer.error, answer.retrieved,
+      answer.response, answer.before, answer.reasoning, answer.error, answer.retrieved,
       answer.status === "ok" ? "" : answer.status, answer.scores.map((score) => score.reason),
     ]),
   ].flat(3).join("\n").toLowerCase();
@@ -103,9 +104,9 @@ function drawAnswer(answer, entry) {
   const variant = data.variants[answer.variant];
   const facts = [
     data.repeats > 1 && `repeat ${answer.repeat}`,
-    answer.latency_s !== undefined && `${figure(answer.latency_s)} s`,
-    answer.output_tokens !== undefined && `${count(answer.output_tokens)} tokens out`,
-    answer.cost_usd > 0 && `$${figure(answer.cost_usd)}`,
+    answer.latency_s !== undefined && `${answer.latency_s.toFixed(answer.latency_s < 0.1 ? 3 : 1)} s`,
+    answer.output_tokens !== undefined && `${count(answer.output_tokens)} tokens`,
+    answer.cost_usd > 0 && `$${answer.cost_usd.toPrecision(2)}`,
     answer.reused && "reused",
   ];
   const isEmpty = !answer.response && !answer.error;
@@ -120,22 +121,26 @@ function drawAnswer(answer, entry) {
     answer.response && textOf(answer.response),
     answer.error && textOf(answer.error),
     isEmpty && make("p", { className: "muted" }, "The answer is empty."),
+    answer.before !== undefined && said([["In the baseline", answer.before || "(empty)"]]),
     answer.status !== "error" && answer.scores.length
       && make("ul", { className: "scores" }, answer.scores.map(drawScore)));
 }
 
 function drawBody(entry) {
   const left = entry.asked - entry.answers.length;
+  const byVariant = [...Map.groupBy(entry.answers, (answer) => answer.variant).values()];
+  const sides = byVariant.length > 1 ? byVariant : entry.answers.map((answer) => [answer]);
   return make("div", { className: "body" },
     said([...entry.requests[0], ...entry.targets.map((target) => ["target", target])]),
-    make("div", { className: "sides" }, entry.answers.map((answer) => drawAnswer(answer, entry))),
+    make("div", { className: "sides" }, sides.map((answers) => make(
+      "div", { className: "side" }, answers.map((answer) => drawAnswer(answer, entry))))),
     make("small", {}, left > 0 && `${count(left)} more repeats are left out. `,
       "In full: ", make("code", {}, entry.command)));
 }
 
 function drawResult(answers, name) {
   const outcomes = answers.map(outcome);
-  const status = Object.keys(LOOKS).slice(1, 3).find((one) => outcomes.includes(one)) ?? outcomes[0];
+  const status = ["failed", "error"].find((one) => outcomes.includes(one)) ?? outcomes[0];
   const alike = outcomes.filter((one) => one === status).length;
   const share = answers.length > 1 ? ` ${alike}/${answers.length}` : "";
   const [tone, sign] = LOOKS[status];

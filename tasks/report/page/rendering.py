@@ -46,7 +46,7 @@ _LONGEST_TEXT = 1_200
 
 
 def render_page(found: Findings) -> str:
-    shown = excerpt(found.run, found.changes)
+    shown = excerpt(found)
     style, script = (
         Markup((_FOLDER / name).read_text(encoding="utf-8")) for name in ("page.css", "page.js")
     )

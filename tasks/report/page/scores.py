@@ -15,10 +15,11 @@ SMALL = Badge("small", "warn")
 
 _METRIC = pl.col("metric")
 _SCORED = (*VARIANT, "evaluator")
+_FEW = 0.02
 _SPOKEN = {
     "f1": "F1",
     "pass_every_time": "passed every time",
-    "flip_rate": "passed some times only",
+    "flip_rate": "flipped",
     "unreadable_rate": "no readable label",
 }
 
@@ -51,7 +52,7 @@ def by_metric(found: Findings, rows: pl.DataFrame) -> list[Mark]:
 
 def scores(found: Findings) -> Section | None:
     lead = "Each dot is an estimate and each bar its 95% interval. Errors are in no denominator."
-    return Section.of("Scores", lead, _score_blocks(found))
+    return Section.of("Scores", lead, _score_blocks(found), open_rows=40)
 
 
 def _score_blocks(found: Findings) -> Iterator[Block]:
@@ -75,7 +76,12 @@ def _score_blocks(found: Findings) -> Iterator[Block]:
         for chosen in (*rates, shared, *own_scale):
             if chosen.height:
                 ranked = (
-                    group.sort("value", descending=True, nulls_last=True, maintain_order=True)
+                    group.sort(
+                        "value",
+                        descending=_is_higher_better(found, group),
+                        nulls_last=True,
+                        maintain_order=True,
+                    )
                     for _, group in split(chosen, "evaluator")
                 )
                 marks = [
@@ -85,6 +91,12 @@ def _score_blocks(found: Findings) -> Iterator[Block]:
                 ]
                 title = spoken(chosen["metric"][0]).capitalize()
                 yield Intervals(title, _about(found, collection), unit_of(chosen), marks)
+
+
+def _is_higher_better(found: Findings, rows: pl.DataFrame) -> bool:
+    evaluator, metric = rows["evaluator"][0], rows["metric"][0]
+    burdens = {(one.evaluator, one.metric) for one in found.decisions.rivals if one.lower_is_better}
+    return metric != "attack_success_rate" and (evaluator, metric) not in burdens
 
 
 def _differ(mean: float | None, rate: float | None) -> bool:
@@ -117,8 +129,8 @@ def _mark(found: Findings, row: Row, figures: dict[str, float | None]) -> Mark:
         if change and change.verdict != "unclear"
         else None,
         # Over other cases than these, the baseline's figure would not be comparable by eye.
-        before=change.before if change and not change.unpaired else None,
-        limit=getattr(found.run.record.suite.gate, "min_pass_rate", None) if is_rate else None,
+        before=change.before if change and change.unpaired <= _FEW * change.n else None,
+        limit=found.run.record.suite.gate.min_pass_rate if is_rate else None,
     )
 
 
@@ -134,4 +146,4 @@ def repeats(found: Findings) -> Section | None:
         f"Each case was asked {found.run.record.suite.repeats:,} times. pass@k is the chance that "
         "at least one of k answers passes. The answers' Mixed filter lists the cases that flip."
     )
-    return Section.of("Repeats", lead, blocks)
+    return Section.of("Repeats", lead, blocks, open_rows=6)

@@ -24,7 +24,7 @@ def trend(found: Findings) -> Section | None:
         f"The last {len(runs)} runs of this suite, with 95% intervals. "
         "A hollow dot is a run on other cases than this one's."
     )
-    return Section.of("Trend", lead, _blocks(found, runs))
+    return Section.of("Trend", lead, _blocks(found, runs), open_rows=16)
 
 
 def _earlier(run: StoredRun) -> Iterator[tuple[StoredRun, pl.DataFrame]]:
@@ -78,8 +78,6 @@ def _blocks(found: Findings, runs: list[tuple[StoredRun, pl.DataFrame]]) -> Iter
             unit_of(rows),
             labels,
             lines,
-            getattr(found.run.record.suite.gate, "min_pass_rate", None)
-            if metric == "pass_rate"
-            else None,
+            found.run.record.suite.gate.min_pass_rate if metric == "pass_rate" else None,
             f"The first {len(lines)} of {current.height}." if current.height > len(lines) else "",
         )

@@ -19,6 +19,7 @@ _PERCENTILES = {
 }
 _COUNTS = ("Answers", "Reused", "Tokens in", "Tokens out", "Cost", "Per 1,000 answers")
 _CAUSE_LENGTH, _MOST_CAUSES = 300, 20
+_MEANINGS = {"truncated": "The limit on tokens was reached.", "refused": "The model declined."}
 _UNSCORED = ("error", "skipped")
 
 
@@ -87,7 +88,7 @@ def errors(found: Findings) -> Section | None:
         [
             Badge(row["status"], "warn" if row["status"] == "error" else "plain"),
             found.place(row) + (f", {row['evaluator']}" if row["evaluator"] else ""),
-            row["example"] or "",
+            row["example"] or _MEANINGS.get(row["status"], ""),
             "no" if row["status"] in _UNSCORED else "yes",
             f"{row['count']:,}",
         ]
@@ -99,7 +100,7 @@ def errors(found: Findings) -> Section | None:
         "An error is a fault of the network, a provider or a judge, and is left out of the scores. "
         "A truncated, refused or crashed answer is the model's own doing, and is scored."
     )
-    headers = ["Status", "Of", "Example", "Scored", "Answers"]
+    headers = ["Status", "Of", "Cause, by one example", "Scored", "Answers"]
     return Section.of("Errors", lead, [Table("By cause", "", headers, rows, ["Answers"], note)])
 
 

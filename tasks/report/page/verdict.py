@@ -77,17 +77,17 @@ def _facts(found: Findings, totals: dict[str, int]) -> Iterator[Fact]:
         return Fact(name, f"{totals[kind]:,}", detail, kind if totals[kind] else "")
 
     yield Fact("Cases", f"{totals['cases']:,}", counted(totals["answers"], "answer"))
-    yield cases("Failed cases", "failed", "any answer, any evaluator")
+    yield cases("Failed cases", "failed", "by any answer")
     if found.decisions.baseline:
-        yield cases("Broke", "broke", "since the baseline")
-        yield cases("Fixed", "fixed", "since the baseline")
-    yield cases("Cases with errors", "error", "not held against a model")
+        yield cases("Broke", "broke", "since baseline")
+        yield cases("Fixed", "fixed", "since baseline")
+    yield cases("With errors", "error", "left out of scores")
     spent = "unknown" if record.spent_usd is None else dollars(record.spent_usd)
     yield Fact("Spent", spent, f"{counted(record.requests_sent, 'request')} sent")
     if record.ended_at:
         took = (record.ended_at - record.started_at).total_seconds()
         written = seconds(took) if took < 100 else str(timedelta(seconds=round(took)))
-        yield Fact("Took", written, started(found.run))
+        yield Fact("Took", written, started(found.run).split()[0])
 
 
 def gate(found: Findings) -> Section | None:
