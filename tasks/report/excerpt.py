@@ -46,10 +46,10 @@ def excerpt(
     shelf = _Shelf(selection.cases.height, most_bytes)
     for rank, case in _cases(run, selection, limit):
         shelf.put(rank, case)
+    changes = changes.filter(pl.col("case_id").is_in([one["id"] for one in shelf.cases.values()]))
     for path, scores in paired_parts(run):
-        responses = scan_parquet([path])
         wanted = selection.answers.filter(pl.col("rank") < shelf.room)
-        for row in _answers(responses, scores, wanted, changes):
+        for row in _answers(scan_parquet([path]), scores, wanted, changes):
             if held := shelf.cases.get(row["rank"]):
                 shelf.charge(row["rank"], _add_answer(held, row, limit))
     for rank, answer, before in _earlier_answers(found, shelf.cases):
@@ -128,6 +128,8 @@ def _cases(run: StoredRun, selection: Selection, limit: int) -> Iterator[tuple[i
 def _answers(
     responses: pl.LazyFrame, scores: pl.LazyFrame, wanted: pl.DataFrame, changes: pl.DataFrame
 ) -> Iterator[Entry]:
+    near = pl.col("case_index").is_in(wanted["case_index"].unique().implode())
+    responses, scores = responses.filter(near), scores.filter(near)
     here = responses.select(ANSWER).join(wanted.lazy(), ANSWER).select(*ANSWER, "rank").collect()
     if here.is_empty():
         return iter(())
@@ -144,7 +146,7 @@ def _answers(
         .join(listed, ANSWER, "left")
         .sort("rank", "model", "repeat")
     )
-    return rows.collect().iter_rows(named=True, buffer_size=32)
+    return rows.collect().iter_rows(named=True, buffer_size=256)
 
 
 def _earlier_answers(found: Findings, cases: dict[int, Entry]) -> Iterator[tuple[int, Entry, str]]:

@@ -1,4 +1,4 @@
-"""What a section is made of. blocks.html.jinja has a macro for each, by its name in lower case."""
+"""What a section is made of. A block is drawn by the template of its name, such as table.html."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass

@@ -84,7 +84,7 @@ def _template() -> Template:
         finalize=lambda value: clipped(value, _LONGEST_TEXT) if type(value) is str else value,
     )
     environment.globals["most_rows"] = MOST_ROWS_OF_A_BLOCK
-    return environment.get_template("page.html.jinja")
+    return environment.get_template("page.html")
 
 
 def _hash(source: str) -> str:

@@ -83,7 +83,7 @@ def _facts(found: Findings, totals: dict[str, int]) -> Iterator[Fact]:
         yield cases("Fixed", "fixed", "since baseline")
     yield cases("With errors", "error", "left out of scores")
     spent = "unknown" if record.spent_usd is None else dollars(record.spent_usd)
-    yield Fact("Spent", spent, f"{counted(record.requests_sent, 'request')} sent")
+    yield Fact("Spent", spent, counted(record.requests_sent, "request"))
     if record.ended_at:
         took = (record.ended_at - record.started_at).total_seconds()
         written = seconds(took) if took < 100 else str(timedelta(seconds=round(took)))
@@ -98,7 +98,7 @@ def gate(found: Findings) -> Section | None:
         return None
     tables = [
         Table(
-            f"{counted(len(chosen), 'check')} {word}",
+            f"{word} checks",
             "",
             ["Rule", "Of", "Why"],
             [
@@ -113,11 +113,13 @@ def gate(found: Findings) -> Section | None:
                 for one in chosen
             ],
         )
-        for word, chosen in (("failed", failed), ("passed", passed))
+        for word, chosen in (("Failed", failed), ("Passed", passed))
         if chosen
     ]
-    shown = len(tables) if len(checks) <= _CHECKS_SHOWN else int(bool(failed))
-    return Section("Gate", "", tables[:shown], tables[shown:])
+    # The verdict has already given the reason of a lone failure.
+    shown = int(len(failed) > 1 or (not failed and len(checks) <= _CHECKS_SHOWN))
+    lead = f"{len(passed):,} of {counted(len(checks), 'check')} passed."
+    return Section("Gate", lead, tables[:shown], tables[shown:])
 
 
 def setup(found: Findings) -> list[tuple[str, list[str]]]:
