@@ -27,13 +27,14 @@ def memberships(collection: StoredCollection, spec: GroupSpec) -> pl.DataFrame:
 
     A case without a value is in no group, and one with a list is in several.
     """
-    found = [
-        cases.select(
-            "case_index",
-            group=pl.Series(list(_values(cases, spec, collection)), dtype=pl.List(str)),
-        ).explode("group")
-        for cases in collection.shards()
-    ]
+    found = []
+    for cases in collection.shards():
+        # Flat, since polars is slow to take a column of Python lists.
+        held = zip(cases["case_index"].to_list(), _values(cases, spec, collection), strict=True)
+        pairs = [(index, name) for index, names in held for name in names]
+        found.append(
+            pl.DataFrame(pairs, {"case_index": pl.Int64, "group": pl.String}, orient="row")
+        )
     members = pl.concat(found).with_columns(_GROUP.str.strip_chars()).filter(_GROUP != "")
     return as_groups(members)
 
