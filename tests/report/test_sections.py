@@ -5,7 +5,7 @@ import shutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from made_runs import finished_run
+from made_runs import finished_run, marks
 from staged_runs import case, right_unless, staged_run, sum_cases
 
 from evalmill.tasks.report.findings import Findings
@@ -88,8 +88,8 @@ def test_the_trend_is_of_this_suite_up_to_this_run(workspace):
     staged_run(workspace, sum_cases(4), ALWAYS_RIGHT, name="mine")
     (damaged.path / "metrics.parquet").write_bytes(b"torn")
     (chart,) = trend.trend(Findings(run)).shown
-    marks = [(mark.value, mark.remark) for mark in chart.rows[0].marks]
-    assert marks == [(1, "(other cases)"), (0.75, "")]
+    drawn = [(mark.value, mark.remark) for mark in chart.rows[0].marks]
+    assert drawn == [(1, "(other cases)"), (0.75, "")]
 
 
 def test_measures_of_other_sizes_get_axes_of_their_own(workspace, page_of):
@@ -105,6 +105,12 @@ def test_measures_of_other_sizes_get_axes_of_their_own(workspace, page_of):
         ("length", scales.MEASURE),
     ]
     assert "2,250" in page_of(run).section("scores")
+
+
+def test_the_pass_rates_of_several_collections_share_a_scale(workspace):
+    rows = [*marks("1" * 50, collection="easy"), *marks("0" * 50, collection="hard")]
+    charts = scores.scores(Findings(finished_run(workspace, rows))).shown
+    assert [(one.axis.ticks[0][1], one.axis.ticks[-1][1]) for one in charts] == [("0%", "100%")] * 2
 
 
 @given(st.lists(st.floats(-1e12, 1e12).map(lambda one: round(one, 9)), max_size=4))

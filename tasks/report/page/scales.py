@@ -60,6 +60,7 @@ class Unit:
 
 
 RATE = Unit(percent, "%", 100, (0, 1), 0.2)
+WHOLE_RATE = Unit(percent, "%", 100, (0, 1), 1)
 SCORE = Unit(number, bounds=(0, 1), least_span=0.2)
 MEASURE = Unit(number)
 GAP = Unit(points, "", 100, (0, 1), 0.1, from_zero=True)

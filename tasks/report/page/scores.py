@@ -8,7 +8,7 @@ import polars as pl
 from evalmill.schemas.columns import VARIANT
 from evalmill.tasks.report.findings import Findings, Row, split
 from evalmill.tasks.report.page.blocks import Badge, Block, Intervals, Mark, Section, Tone
-from evalmill.tasks.report.page.scales import MEASURE, RATE, SCORE, Unit, percent
+from evalmill.tasks.report.page.scales import MEASURE, RATE, SCORE, WHOLE_RATE, Unit, percent
 
 VERDICT_TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "unclear": "plain"}
 SMALL = Badge("small", "warn")
@@ -90,7 +90,11 @@ def _score_blocks(found: Findings) -> Iterator[Block]:
                     for row in group.iter_rows(named=True)
                 ]
                 title = spoken(chosen["metric"][0]).capitalize()
-                yield Intervals(title, _about(found, collection), unit_of(chosen), marks)
+                unit = unit_of(chosen)
+                if unit is RATE and len(found.run.record.collections) > 1:
+                    # Charts that stand above each other are compared by eye.
+                    unit = WHOLE_RATE
+                yield Intervals(title, _about(found, collection), unit, marks)
 
 
 def _is_higher_better(found: Findings, rows: pl.DataFrame) -> bool:
