@@ -82,6 +82,7 @@ def test_answering_again(reply, answer, is_same):
             ["United States", "90%", "$2.5 million"],
         ),
         ("It ran from 1961 to 1972 (see Table 3).", ["1972"]),
+        ("It gains 0.62 ± 0.37 tons.", ["0.62"]),
         ("Basalt is studied in Geology classes.", []),
     ],
 )
@@ -117,3 +118,8 @@ def test_passages_lose_nothing_and_keep_to_their_size(text, size):
 )
 def test_a_chatty_reply_is_tidied(reply):
     assert tidied(reply) == "Who won?"
+
+
+def test_a_second_question_is_cut_off():
+    assert rules.first_question("Who named the gas, and what did he do?") == "Who named the gas?"
+    assert rules.first_question("Who met Watt and Boulton?") == "Who met Watt and Boulton?"

@@ -99,10 +99,10 @@ class Fact(QuestionKind):
         openings = [span.opening if span else "" for span in spans]
         texts = self.asker.ask(chats, tokens=_QUESTION_TOKENS, openings=openings)
         for draft, span, text in zip(drafts, spans, texts, strict=True):
-            draft.text = text
+            draft.text = rules.first_question(text)
             draft.dropped = rules.question_fault(
-                text, draft.passage, must_be_grounded=True
-            ) or rules.fact_fault(text, draft.answer, span.sort if span else None)
+                draft.text, draft.passage, must_be_grounded=True
+            ) or rules.fact_fault(draft.text, draft.answer, span.sort if span else None)
 
     def _choose_answers(self, drafts: list[Question]) -> None:
         chats = [requests.answer_in(draft.passage.subject, draft.quote) for draft in drafts]

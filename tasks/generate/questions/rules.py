@@ -35,9 +35,9 @@ _UNNAMED = regex.compile(
     r"astronaut|process|method|system|device|machine|engine|event|region|area|committee|plan|theory|book)s?"
     r"\b"
 )
-_YES_OR_NO_OR_TWOFOLD = regex.compile(
-    r"(?i)^(?:is|are|was|were|do|does|did|can|could|has|have|will)\b"
-    r"|\band (?:why|how|what|when|where|who)\b"
+_YES_OR_NO = regex.compile(r"(?i)(?:is|are|was|were|do|does|did|can|could|has|have|will)\b")
+_SECOND_QUESTION = regex.compile(
+    r"(?<=(?:\S+ ){3}\S+?),? and (?:why|how|what|when|where|who)\b.*\?"
 )
 _ASKS_FOR: dict[Sort, "regex.Pattern[str]"] = {
     "date": regex.compile(r"(?i)^when\b|\b(?:what|which) (?:year|date|day|month|time)|\bwhen\?"),
@@ -55,6 +55,11 @@ _ADMITS = regex.compile(
 )
 
 
+def first_question(text: str) -> str:
+    """Models like to add a second question with "and", which the answer would not cover."""
+    return _SECOND_QUESTION.sub("?", text)
+
+
 def question_fault(question: str, passage: Passage, *, must_be_grounded: bool) -> str | None:
     if not _ONE_QUESTION.fullmatch(question):
         return UNUSABLE
@@ -68,7 +73,7 @@ def question_fault(question: str, passage: Passage, *, must_be_grounded: bool) -
         return WRONG_LANGUAGE
     if _ABOUT_THE_TEXT.search(question) or (language == "en" and _leans_on_context(question)):
         return NEEDS_PASSAGE
-    if language == "en" and _YES_OR_NO_OR_TWOFOLD.search(question):
+    if language == "en" and _YES_OR_NO.match(question):
         return ASKS_OTHERWISE
     # Other languages' function words are not known, and count as words that the passage lacks.
     least = (0.65 if language == "en" else 0.4) if must_be_grounded else 0.25

@@ -68,7 +68,7 @@ def spans_of(sentence: str, subject: str) -> list[Span]:
             continue
         if share_in(stems(text), stems(subject)) >= 0.5 or holds(before + " " + after, text):
             continue
-        if _RANGE_OR_LIST_AFTER.match(after):
+        if _RANGE_OR_LIST_AFTER.match(after) or before.rstrip().endswith("±"):
             continue
         if sort != "date" and _RANGE_OR_LIST_BEFORE.search(before.removeprefix("However, ")):
             continue
