@@ -1,6 +1,7 @@
 """Multiple choice."""
 
 import re
+import unicodedata
 
 import polars as pl
 
@@ -12,13 +13,22 @@ _NOT_A_WORD = r"(?![\w'’-])(?!(?<=[AI]) (?!is\b|because\b|and\b|or\b)[a-z])"
 _DECLARED = re.compile(
     r"(?i:\b(?:answer|choice|option|choose|pick|select)(?: letter)?(?: is| would be| should be)?)"
     rf"(?:[\s:*_\"'`]|(?i:option|choice))*(?:[(\[]([A-Za-z])[)\]]|\b([A-Z]){_NOT_A_WORD})"
-    r"|\\boxed\{(?:\\text\{)?\(?([A-Z])\)?\}"
+    r"|\\boxed\{(?:\\(?:text|math)[a-z]*\{)?\(?([A-Z])\)?\}"
+    r"|<answer>\s*\(?([A-Z])(?:[).:]|\s*<)"
+    r"|(?:答案|正解|答え|정답)[是为為は은:\s*(]*([A-Z])(?![A-Za-z])"
+    r"|(?<![\w'’-])([A-Z])[)*]* is (?:the )?(?:correct|right|best|answer)\b"
 )
-_FIRM = re.compile(r"answer|correct|right|boxed|choose|pick|select", re.I)
+_DISMISSED = re.compile(r"[)*\]]* (?:is|would be) (?:wrong|incorrect|not\b)")
+_CLOSING = re.compile(
+    r"(?:\b[Ii]t(?:['’]s| is| must be)|\b(?:es|est|ist|é|è)(?: la| a)?|\bgo with):? "
+    r"[*(]*([A-Z])[*).!\s]*\Z"
+)
+_FIRM = re.compile(r"answer|correct|right|boxed|choose|pick|select|答|正解|정답", re.I)
 _LEADING = re.compile(r"^[\s*_]*(?:\(([A-Za-z])\)|([A-Z])(?:[):]|\.(?!\w)|\*\*|[ \t]*$| - ))", re.M)
 _BRACKETED = re.compile(r"\(([A-Z])\)")
 _OR_ANOTHER = re.compile(r"\W*(?:or|and|/|,)\s*\(?[A-Z]\)?(?![\w'’])(?! [a-z])")
 _LETTERED_LINE = re.compile(r"^\s*\(?([A-Z])[.):]\s+(.+)$", re.M)
+_FULL_WIDTH = re.compile("[Ａ-Ｚ（）：]")
 _STATED = re.compile(r"\banswer(?: is|:)", re.I)
 
 
@@ -26,6 +36,7 @@ def read_choice(answer: str, choices: list[str]) -> int | None:
     """Which choice an answer gives, or None if it gives none or several."""
     letters = {choice_letter(at): at for at in range(len(choices) or 26)}
     texts = [_bare(choice) for choice in choices]
+    answer = _FULL_WIDTH.sub(lambda wide: unicodedata.normalize("NFKC", wide[0]), answer)
     whole = _bare(answer)
     alone = _LETTER_ALONE.fullmatch(answer)
     if alone and alone[1] in letters:
@@ -39,9 +50,15 @@ def read_choice(answer: str, choices: list[str]) -> int | None:
         named = ("".join(filter(None, found.groups())).upper() for found in matches)
         return [letters[letter] for letter in named if letter in letters]
 
-    declared = list(_DECLARED.finditer(answer))
+    declared = [
+        one for one in _DECLARED.finditer(answer) if not _DISMISSED.match(answer, one.end())
+    ]
     firm = [one for one in declared if _FIRM.search(answer, max(one.start() - 9, 0), one.end())]
+    # "The answer is B" outweighs the "C is right about..." of the explanation that follows it.
+    firm = [one for one in firm if one.lastindex != _DECLARED.groups] or firm
     if picked := letters_in(firm):
+        if firm[-1].lastindex == _DECLARED.groups and len(set(picked)) > 1:
+            return None
         return None if _OR_ANOTHER.match(answer, firm[-1].end()) else picked[-1]
     conclusion = _STATED.split(answer)[-1]
     for matches in (
@@ -55,8 +72,12 @@ def read_choice(answer: str, choices: list[str]) -> int | None:
             break
     said = f" {_bare(conclusion)} "
     held = [text for text in texts if text and f" {text} " in said]
+    if len(held) > 1:
+        held = [text for text in held if f" not {text} " not in said or f"not {text}" in held]
     longest = [text for text in held if not any(text != other and text in other for other in held)]
-    return texts.index(longest[0]) if len(longest) == 1 else None
+    if len(longest) == 1:
+        return texts.index(longest[0])
+    return next(iter(letters_in(list(_CLOSING.finditer(answer)))), None)
 
 
 def _bare(text: str) -> str:

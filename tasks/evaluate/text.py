@@ -22,21 +22,40 @@ UNSPACED = (
     r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 )
 _WORD = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]+"
+_THOUSANDS = r"(?-u:\b)([1-9][0-9]{0,2}),([0-9]{3})(?:,([0-9]{3}))?(?:,([0-9]{3}))?(?-u:\b)"
+_ZERO_DECIMALS = r"([0-9])\.0+([^0-9.]|\.[^0-9]|\.?$)"
+_LOOK_ALIKES = {
+    **dict.fromkeys("’‘", "'"),
+    **dict.fromkeys("“”", '"'),
+    **dict.fromkeys("\u2010\u2011–−", "-"),
+}
 _ANSWER, _TARGET = pl.col("answer"), pl.col("target")
 
 
 def plain(text: pl.Expr, *, case_sensitive: bool) -> pl.Expr:
     """Without the differences that a reader cannot see."""
     text = text.str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars()
-    text = text.str.replace_many({"’": "'", "‘": "'", "“": '"', "”": '"'})
+    text = text.str.replace_many(_LOOK_ALIKES)
     return (
         text if case_sensitive else text.str.to_lowercase().str.replace_many({"ß": "ss", "ς": "σ"})
     )
 
 
 def fenced(text: pl.Expr) -> pl.Expr:
-    """With marks around each word, so that a plain search finds whole words only."""
-    return text.str.replace_all(_WORD, "\x02${0}\x03")
+    """With marks around each word, so that a plain search finds whole words only.
+
+    A number is one word with its sign and its decimals, however its thousands are written.
+    """
+    text = text.str.replace_all(_THOUSANDS, "${1}${2}${3}${4}")
+    text = text.str.replace_all(_ZERO_DECIMALS, "${1}${2}")
+    text = text.str.replace_all(rf"(?:[0-9]+\.[0-9])(?:{_WORD})?|{_WORD}", "\x02${0}\x03")
+    return text.str.replace_all("(^|[^\x03)%-])-\x02([0-9])", "${1}\x02-${2}")
+
+
+def _also_without_bold(text: pl.Expr) -> pl.Expr:
+    # Both forms are searched, since a value may be the marks themselves.
+    both = text + " \x01 " + text.str.replace_all("**", "", literal=True)
+    return pl.when(text.str.contains("**", literal=True)).then(both).otherwise(text)
 
 
 def squad_normalised(text: pl.Expr) -> pl.Expr:
@@ -64,9 +83,9 @@ class Contains(Comparison):
         return fenced(text) if self.word_level else text
 
     def found(self, answers: pl.DataFrame) -> pl.DataFrame:
-        rows = pairs(answers, self._form(_ANSWER))
+        rows = pairs(answers, self._form(_also_without_bold(_ANSWER)))
         if not self.match_entire_string:
-            words = _TARGET.str.extract_all(r"[\p{L}\p{N}\p{M}]+")
+            words = _TARGET.str.extract_all(r"(?:\B-)?[0-9]+(?:[.,][0-9]+)*\b|[\p{L}\p{N}\p{M}]+")
             whole = pl.concat_list(_TARGET)
             rows = rows.with_columns(
                 target=pl.when(words.list.len() > 0).then(words).otherwise(whole)

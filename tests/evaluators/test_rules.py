@@ -32,6 +32,17 @@ def rule(kind, **options):
         ("contains", "STRASSE", ["Straße"], PASS),
         ("contains", "It’s here", ["it's"], PASS),
         ("contains", "17", ["7"], FAIL),
+        *[("contains", f"It is {n}.", ["5"], FAIL) for n in ("5.5", "0.5", "-5", "5,000", "5.05")],
+        *[("contains", f"It is {n}.", ["5"], PASS) for n in ("5", "$5.00", "4-5", "4,5", "- 5")],
+        ("contains", "1,500", ["500"], FAIL),
+        ("contains", "1,234,567 people", ["1234567"], PASS),
+        ("contains", "x = −2.5", ["-2.5"], PASS),
+        ("contains", "Python 3.11.2", ["3.11"], PASS),
+        ("contains", "by e\u2011mail, 9–5", ["e-mail, 9-5"], PASS),
+        ("contains", "within **30** days", ["30 days"], PASS),
+        (rule("not_contains", value="**"), "plain", [], PASS),
+        (rule("not_contains", value="**"), "**bold**", [], FAIL),
+        (rule("contains", match_entire_string=False), "2.5", ["2.5 metres"], PASS),
         (rule("contains", word_level=False), "I know", ["no"], PASS),
         (rule("contains", case_sensitive=True), "paris", ["Paris"], FAIL),
         (rule("contains", match_entire_string=False), "Obama", ["Barack Obama"], PASS),
@@ -82,10 +93,18 @@ def test_verdicts(evaluator, answer, targets, status):
         *[("It is 18.", 18), (".5", 0.5), ("3/4", 0.75), ("2 1/2", 2.5), ("45%", 45)],
         *[("1.2 million", 1200000), (r"\boxed{\frac{1}{4}}", 0.25), ("24 cm^2", 24)],
         *[("twenty-one", 21), ("two hundred and five", 205), ("1\u202f000", 1000)],
+        *[(r"1\,000", 1000), (r"25 \text{ cm}^2", 25), (r"\dfrac12", 0.5), ("44 g of CO2", 44)],
+        *[("1.5 × 10^3", 1500), (r"1.5 \times 10^{-3}", 0.0015), ("2 × 10³", 2000), ("2^3", 8)],
+        *[(r"\boxed{18}, as 9 * 2", 18), (r"\frac{-1}{2}", -0.5), ("R5", 5), ("25 m²", 25)],
     ],
 )
 def test_numbers_are_read_as_people_write_them(text, value):
     assert last_number(text)[0] == Fraction(str(value))
+
+
+@pytest.mark.parametrize("text", [r"3\sqrt{2}", "√2"])
+def test_a_root_is_not_read_as_the_number_under_it(text):
+    assert last_number(text) is None
 
 
 @pytest.mark.parametrize(
@@ -97,6 +116,11 @@ def test_numbers_are_read_as_people_write_them(text, value):
         *[("Option A is wrong, so the correct answer is C", 2), ("York", 2), ("E", None)],
         *[("The answer is A or B", None), ("Rome or Paris", None), ("I do not know", None)],
         *[("A. Rome\nB. Paris\nC. York", None), ("", None)],
+        *[("I think it's B.", 1), ("<answer>B</answer>", 1), ("答案是B", 1), ("Ｂ", 1)],
+        *[("B is correct.", 1), ("**B** is the correct answer. Option A is incorrect.", 1)],
+        *[("Paris, not Rome.", 1), ("La respuesta correcta es B.", 1), ("It is not B.", None)],
+        *[("The answer is B. C is right only in England.", 1), ("Option A is wrong.", None)],
+        *[("A is correct. B is correct.", None)],
     ],
 )
 def test_a_choice_is_read_from_its_letter_or_text(answer, picked):
