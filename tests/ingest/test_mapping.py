@@ -151,3 +151,9 @@ def test_evaluators_are_suggested_from_the_targets(tmp_path, targets, key, first
     rows = [{"question": question(i), key: target} for i, target in enumerate(targets)]
     evaluators = preview(write_rows(tmp_path / "a.csv", rows)).record.evaluators
     assert (evaluators[0].type if evaluators else None) == first
+
+
+def test_targets_that_are_assertions_get_a_note(tmp_path):
+    rows = [{"question": question(i), "expected": f"icontains: {word(i)}"} for i in range(9)]
+    notes = preview(write_rows(tmp_path / "t.csv", rows)).record.notes
+    assert any("assertions" in note for note in notes)

@@ -27,6 +27,8 @@ CHOICES = [
      "id=id; prompt=question; choices=choices; target=answerKey; target_form=letter"),
     ("arc-raw.jsonl", lambda i: {"id": f"M{i}", "question": {"stem": q(i), "choices": [{"text": t, "label": x} for t, x in zip(options(i), "ABCD", strict=True)]}, "answerKey": letter(i)},
      "id=id; prompt=question.stem; choices=question.choices; target=answerKey; target_form=letter"),
+    ("listed-index.jsonl", lambda i: {"query": q(i), "choices": options(i), "gold": [i % 4]},
+     "prompt=query; choices=choices; target=gold; target_form=from_0"),
     ("openbook.jsonl", lambda i: {"id": f"7-{i}", "question_stem": q(i), "choices": {"text": options(i), "label": list("ABCD")}, "answerKey": letter(i)},
      "id=id; prompt=question_stem; choices=choices; target=answerKey; target_form=letter"),
     ("commonsense.jsonl", lambda i: {"id": f"c{i}", "question": q(i), "question_concept": w(i), "choices": {"label": list("ABCD"), "text": options(i)}, "answerKey": letter(i)},

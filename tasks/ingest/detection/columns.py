@@ -162,6 +162,8 @@ def column_of(key: str, values: list[Any]) -> Column:
 
 
 def flat_text(value: Any) -> str:
+    if isinstance(value, list) and all(isinstance(item, int | float) for item in value):
+        return "\n\n".join(map(str, value))
     return "\n\n".join(texts_of(value)) if isinstance(value, list | dict) else as_text(value) or ""
 
 

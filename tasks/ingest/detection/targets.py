@@ -30,6 +30,9 @@ from evalmill.tasks.ingest.target_forms import final_answer
 _RESULT_FILES = MODEL_NAMES | among("prediction pred generation output result completed")
 _WRAPPERS = [(name,) for name in ("metadata", "meta", "var", "data", "item", "doc", "info")]
 _CLASSES = [("stance",), ("sentiment",), ("polarity",)]
+_ASSERTION = re.compile(
+    r"(not-)?(i?contains(-\w+)?|equals|regex|starts-with|llm-rubric|similar|javascript)(\(.*?\))?:"
+)
 _YES_OR_NO = among("true false yes no y n 0 1 pass fail")
 
 
@@ -39,6 +42,11 @@ def find_target(found: Findings) -> None:
     target = found.fields.get("target")
     if target is None:
         return
+    if share([bool(_ASSERTION.match(text)) for text in target.texts]) >= 0.3:
+        found.note(
+            f"The cells of {target.key!r} look like another tool's assertions, such as "
+            "'contains: Paris', and are compared as plain text. Write them as `checks`."
+        )
     form, reason = (found.given_form, "given") if found.given_form else _form(target, found)
     if form:
         found.mapping.keys["target_form"] = form
