@@ -148,6 +148,11 @@ class Label(Comparison):
         classes = self._classes(scope)
         positive = self._positive(classes)
         read = {answer: classes.read(answer) for answer in answers["answer"].unique()}
+        true, false = classes.named("true"), classes.named("false")
+        if true and false and len(classes.names) == 2:
+            # Files keep the answer to a yes-or-no question as a boolean.
+            spoken = Classes({true: ["yes"], false: ["no"]})
+            read = {answer: given or spoken.read(answer) for answer, given in read.items()}
         rows = []
         for answer, targets, choices in answers.select("answer", "targets", "choices").iter_rows():
             given = read[answer]

@@ -52,6 +52,13 @@ def test_an_answer_without_a_label_is_wrong():
     assert outcome["reason"] == 'gives no single label; expected "no"'
 
 
+@pytest.mark.parametrize(
+    ("answer", "label"), [("Yes.", "true"), ("No, it is not.", "false"), ("Yes, false.", "false")]
+)
+def test_yes_and_no_stand_for_true_and_false(answer, label):
+    assert score({"type": "label", "labels": [True, False]}, answer, "true")["label"] == label
+
+
 def test_a_letter_stands_for_its_choice():
     outcome = score({"type": "label", "labels": YES_NO}, "B", "no", choices=YES_NO)
     assert (outcome["status"], outcome["score"]) == ("passed", 1)
