@@ -91,9 +91,13 @@ class Answer:
     allowance: Allowance | None = None
 
     def separate_reasoning(self) -> None:
-        """Servers with no reasoning parser leave it at the head of the text."""
-        text = self.response
-        if text and text.lstrip().startswith("<think>"):
+        """Servers with no reasoning parser leave it at the head of the text.
+
+        Some chat templates end with the opening tag, so that the reply has only the closing one.
+        """
+        text = self.response or ""
+        only_closes = "</think>\n" in text and "<think>" not in text
+        if only_closes or text.lstrip().startswith("<think>"):
             thought, _, rest = text.lstrip().removeprefix("<think>").partition("</think>")
             self.reasoning, self.response = self.reasoning or thought.strip(), rest.lstrip()
 

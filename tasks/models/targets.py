@@ -30,6 +30,7 @@ class Target(ABC):
         self.spec = spec
         self.media = media
         self.secrets = Secrets()
+        self.required_names: frozenset[str] = frozenset()
         self.variable_names: frozenset[str] = frozenset()
         """The fields of a case that it wants beside the messages."""
 

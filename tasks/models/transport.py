@@ -32,7 +32,8 @@ class Reply:
 
     @property
     def text(self) -> str:
-        return self.body.decode(errors="replace")
+        kind = [(b"content-type", self.headers.get("content-type", "").encode("latin-1"))]
+        return httpx.Response(self.status, headers=kind, content=self.body).text
 
     def json(self) -> Any:
         """None if the body is no JSON."""

@@ -1,5 +1,6 @@
 """Rendering a run's requests into shards, and finding which are answered already."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +16,7 @@ from evalmill.schemas.prompts import PromptSpec
 from evalmill.tasks.models.calls import Request
 from evalmill.tasks.models.client import Client
 from evalmill.tasks.models.session import Session
+from evalmill.tasks.models.targets import Target
 from evalmill.tasks.prompts.rendering import CaseRow, Renderer, case_variables
 from evalmill.tasks.query.selection import chosen_cases
 from evalmill.tasks.store.journal import slot_of
@@ -109,17 +111,15 @@ def _rows(
     parameters = {**client.target.spec.parameters, **prompt.parameters}
     for cases in collection.shards(chosen_cases(collection.scan(), run.record)):
         for case, examples in renderer.with_examples(cases.iter_rows(named=True)):
+            own = orjson.loads(case["request"]).get("parameters", {}) if case["request"] else None
+            settings = {**parameters, **own} if own else parameters
             try:
                 messages = renderer.messages(case, examples)
+                variables = _variables(case, mapping, client.target, settings)
             except InputError as error:
                 raise InputError(f"{use.name}, case {case['case_id']}: {error}") from None
             first_turn, later_turns = split_at_reply(messages)
-            own = orjson.loads(case["request"]).get("parameters", {}) if case["request"] else None
-            request = Request(
-                first_turn,
-                {**parameters, **own} if own else parameters,
-                _variables(case, mapping, client.target.variable_names),
-            ).encode()
+            request = Request(first_turn, settings, variables).encode()
             sent = orjson.dumps(first_turn).decode()
             later = orjson.dumps(later_turns).decode() if later_turns else None
             identity = (case["case_id"], case["case_digest"], case["case_index"])
@@ -129,11 +129,22 @@ def _rows(
 
 
 def _variables(
-    case: CaseRow, mapping: dict[str, str], names: frozenset[str]
+    case: CaseRow, mapping: dict[str, str], target: Target, parameters: dict[str, Any]
 ) -> dict[str, Any] | None:
-    if not names:
+    """What an application asks for. The column `Customer ID` fills `customer_id`."""
+    if not target.variable_names:
         return None
-    return {name: value for name, value in case_variables(case, mapping).items() if name in names}
+    known = case_variables(case, mapping)
+    if not target.variable_names <= known.keys():
+        known = {re.sub(r"\W+", "_", key.strip().lower()): known[key] for key in known} | known
+    # The call would raise, and our mistake would be counted as the application's crash.
+    if missing := target.required_names - known.keys() - parameters.keys():
+        keys = ", ".join(orjson.loads(case["metadata"])) or "none"
+        raise InputError(
+            f"{target.spec.label} takes {min(missing)!r}, which the case lacks. Its other keys: "
+            f"{keys}. Rename the argument, give it a default, or set it under `parameters`."
+        )
+    return {name: value for name, value in known.items() if name in target.variable_names}
 
 
 def split_at_reply(messages: list[Any]) -> tuple[list[Any], list[Any]]:

@@ -38,4 +38,11 @@ def probe(client: Client, shard: Shard) -> Probe:
     except (CallError, TimeoutError) as failure:
         return Probe(label, {}, redact(str(failure) or "No reply within timeout_s."))
     fields = reply_fields(reply.json()) or {"(the whole reply)": reply.text}
-    return Probe(label, {path: redact(as_text(value) or "null") for path, value in fields.items()})
+    listed = {path: redact(as_text(value) or "null") for path, value in fields.items()}
+    # With no `output`, a list of fields is what the probe was sent for.
+    if target.spec.output or not isinstance(reply.json(), dict | list):
+        try:
+            target.read(reply)
+        except CallError as failure:
+            return Probe(label, listed, redact(str(failure)))
+    return Probe(label, listed)

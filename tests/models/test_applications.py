@@ -67,6 +67,22 @@ def test_plain_text_needs_no_output_path_and_one_404_fails_one_row(workspace, se
     )
 
 
+@pytest.mark.parametrize(
+    ("kind", "body", "response", "error"),
+    [
+        ("text/event-stream", b"data: yes\n\n", None, "is a stream"),
+        ("text/html", b"<!DOCTYPE html><p>Sign in", None, "is a web page"),
+        ("text/html", b"<b>yes</b>", "<b>yes</b>", ""),
+        ("text/plain; charset=iso-8859-1", b"caf\xe9", "café", ""),
+    ],
+)
+def test_plain_text_is_read_by_its_content_type(workspace, server, kind, body, response, error):
+    server.reply = lambda seen: web.Response(body=body, headers={"content-type": kind})
+    answer = ask_one(workspace, application(server, output=None))
+    assert answer["response"] == response
+    assert error in (answer["error"] or "")
+
+
 def test_an_application_is_asked_afresh_unless_it_has_a_version(workspace, server):
     server.reply = lambda seen: {"data": {"text": "yes"}}
 
@@ -84,6 +100,9 @@ def test_a_probe_sends_one_request_and_lists_the_fields(cli, server, tmp_path):
     outcome = cli("run", tests, "--model", model, "--dry-run", "--probe", "--json")
     assert outcome.json["probes"][0]["fields"] == {"data.text": "yes", "data.hits[0].t": "one"}
     assert (outcome.status, outcome.json["estimates"][0]["needed"], len(server.seen)) == (0, 9, 1)
+    model = json.dumps(application(server, output="answer"))
+    outcome = cli("run", tests, "--model", model, "--dry-run", "--probe", "--json")
+    assert "has no 'answer'" in outcome.json["probes"][0]["error"]
 
 
 APP = """
@@ -136,6 +155,18 @@ def test_a_function_that_hangs_times_out(workspace, app):
 def test_a_missing_function_is_named(workspace, app):
     with pytest.raises(InputError, match="Did you mean 'fragile'"):
         ask_one(workspace, "python:app.py:fragil")
+
+
+def test_arguments_are_matched_to_columns_before_any_call(app, tmp_path):
+    def probe(column):
+        tests = write_jsonl(
+            tmp_path / "t.jsonl", [{"question": "q", "answer": "x", column: "easy"}]
+        )
+        return evalmill.dry_run(tests, models="python:app.py:fragile", probe=True).probes[0]
+
+    assert probe("Topic")["fields"]["response"] == "easy plain"
+    with pytest.raises(InputError, match=r"takes 'topic', which the case lacks.*subject"):
+        probe("subject")
 
 
 def test_a_crash_fails_the_case_negated_or_not(flows, cli, app, tmp_path):

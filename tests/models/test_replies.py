@@ -35,6 +35,8 @@ def test_only_what_the_user_set_is_sent(workspace, server):
         (completion("half \ud83d"), "ok", "half \ufffd", None),
         (completion("2", reasoning_content="sum"), "ok", "2", "sum"),
         (completion("<think>sum</think>\n2"), "ok", "2", "sum"),
+        (completion("sum\n</think>\n\n2"), "ok", "2", "sum"),
+        (completion("End it with </think>."), "ok", "End it with </think>.", None),
         (completion("<think>still at it", "length"), "truncated", "", "still at it"),
     ],
 )

@@ -1,5 +1,6 @@
 """Any JSON API, such as a RAG service."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from evalmill.tasks.store.keys import as_text, getter
 
 _FROM_REQUEST = frozenset({"prompt", "system", "messages", "parameters"})
 _FIELDS_SHOWN = 60
+_WEB_PAGE = re.compile(rb"\s*<(!doctype )?html\b", re.I)
 
 
 class HttpApplication(RemoteTarget):
@@ -92,11 +94,13 @@ class HttpApplication(RemoteTarget):
         return await self.exchange(self._method, url, orjson.dumps(body) if self._body else b"")
 
     async def call(self, request: Request) -> Answer:
-        reply = await self.reply_to(request)
+        return self.read(await self.reply_to(request))
+
+    def read(self, reply: Reply) -> Answer:
         data = reply.json()
         output: Any
         if self._output is None and not isinstance(data, dict | list):
-            output = data if isinstance(data, str) else reply.text
+            output = data if isinstance(data, str) else _plain_text(reply)
         elif (output := self._output and self._output(data)) is None:
             problem = (
                 f"The reply has no {self.spec.output!r}" if self._output else "Name the `output`"
@@ -114,6 +118,20 @@ class HttpApplication(RemoteTarget):
     def classify(self, status: int, error: dict[str, Any]) -> Fault | None:
         # An application may well answer so for one case, unlike a provider.
         return Fault.REJECTED if status in (403, 404) else None
+
+
+def _plain_text(reply: Reply) -> str:
+    """A stream or a sign-in page is no answer, and must not be scored as a wrong one."""
+    kind = reply.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if kind in ("text/event-stream", "application/x-ndjson"):
+        raise CallError(
+            Fault.FATAL, f"The reply is a stream ({kind}). Turn streaming off in the `body`."
+        )
+    if kind == "text/html" and _WEB_PAGE.match(reply.body):
+        raise CallError(
+            Fault.REJECTED, f"The reply is a web page, not an answer: {reply.text[:200]}"
+        )
+    return reply.text
 
 
 def as_passages(context: Any) -> list[str] | None:

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from evalmill.schemas.errors import InputError
 from evalmill.schemas.models import ModelSpec
 from evalmill.tasks.models.calls import Answer, Request
 from evalmill.tasks.models.providers.application import as_passages
@@ -40,6 +41,11 @@ class PythonFunction(CalledTarget):
         self._first = named[0] if named and named[0] in _FROM_REQUEST else "prompt"
         self._keywords = named[1:]
         self.variable_names = frozenset(self._keywords) - set(_FROM_REQUEST)
+        self.required_names = self.variable_names & {
+            one.name for one in declared if one.default is one.empty
+        }
+        if not any(one.kind not in (one.KEYWORD_ONLY, one.VAR_KEYWORD) for one in declared):
+            raise InputError("the function needs a first, positional argument for the prompt.")
 
     @property
     def endpoint(self) -> str:

@@ -72,6 +72,8 @@ class RemoteTarget(CalledTarget):
         words = str(error.get("message") or re.sub(r"<[^<>]*>", " ", reply.text[:20_000]))
         if 300 <= status < 400:
             words = f"redirected to {public_url(reply.headers.get('location', 'nowhere'))}"
+        if status in (404, 405) and isinstance(self, ChatTarget):
+            words += f" (asked at {self.endpoint})"
         code = error.get("code") or error.get("type") or error.get("status")
         named = f" ({code})" if isinstance(code, str) and code not in words else ""
         fault = self.classify(status, error) or _classify(status, f"{words}{named}", reply.headers)
