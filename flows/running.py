@@ -31,7 +31,11 @@ def run_flow(workspace: str, run_id: str, suite: str) -> State[Any]:
 
     The caller has claimed the run. `suite` only names the flow run.
     """
-    run = read_run(Workspace.at(workspace), run_id)
+    return carry_out_run(read_run(Workspace.at(workspace), run_id))
+
+
+def carry_out_run(run: StoredRun) -> State[Any]:
+    """The body of any flow that makes a run."""
     record = run.record
     record.flow_run_id = flow_run.id
     run.clear_tables()
@@ -49,7 +53,7 @@ def run_flow(workspace: str, run_id: str, suite: str) -> State[Any]:
     # After the record is saved, so that a fault here costs only the page. Prefect logs the fault.
     # A halted run has a report too, hence a scheduler of its own.
     with suppress(Exception):
-        Scheduler().call(write_report, f"report {suite}", run)
+        Scheduler().call(write_report, f"report {record.suite.name}", run)
     if record.status == "passed":
         return Completed(message="Passed.")
     ended = Cancelled if session.ledger.halted and is_being_cancelled() else Failed

@@ -11,6 +11,7 @@ from evalmill.schemas.collections import CollectionSpec
 from evalmill.schemas.evaluators import EvaluatorSpec
 from evalmill.schemas.gate import Gate
 from evalmill.schemas.models import ModelSpec
+from evalmill.schemas.operations import Notify, Schedule
 from evalmill.schemas.prompts import DEFAULT_PROMPT, PromptEntry
 
 
@@ -25,6 +26,8 @@ class Suite(Settings):
     repeats: int = Field(1, ge=1, le=1000)
     budget_usd: float | None = Field(None, ge=0)
     gate: Gate = Gate()
+    schedule: Schedule | None = None
+    notify: OneOrMany[Notify] = []
 
     @model_validator(mode="after")
     def _names_are_unique(self) -> Self:

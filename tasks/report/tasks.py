@@ -5,6 +5,7 @@ import re
 from prefect.artifacts import create_markdown_artifact
 
 from evalmill.tasks.engine import stage_task
+from evalmill.tasks.report.causes import causes
 from evalmill.tasks.report.summary import as_markdown
 from evalmill.tasks.report.writing import write_own_page
 from evalmill.tasks.store.runs import StoredRun
@@ -12,9 +13,10 @@ from evalmill.tasks.store.runs import StoredRun
 
 @stage_task("summarise")
 def summarise(label: str, run: StoredRun) -> None:
-    # One key for a suite, so that the UI keeps its summaries as a history.
-    key = re.sub("[^a-z0-9]+", "-", f"summary {run.record.suite.name}".lower()).strip("-")
-    create_markdown_artifact(as_markdown(run), key=key, description="Summary")
+    for title, markdown in {**causes(run), "Summary": as_markdown(run)}.items():
+        # One key for a suite, so that the UI keeps a history from night to night.
+        key = re.sub("[^a-z0-9]+", "-", f"{title} {run.record.suite.name}".lower()).strip("-")
+        create_markdown_artifact(markdown, key=key, description=title)
 
 
 @stage_task("report")

@@ -1,0 +1,82 @@
+"""Keeping suites on their schedules. Importing this imports Prefect."""
+
+import asyncio
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from prefect.client.schemas.schedules import CronSchedule
+from prefect.deployments.runner import RunnerDeployment
+from prefect.runner import Runner
+from prefect.settings import get_current_settings
+from prefect.types.entrypoint import EntrypointType
+
+from evalmill.api.progress import say
+from evalmill.deployed import nightly
+from evalmill.schemas.errors import InputError
+from evalmill.schemas.operations import Schedule
+from evalmill.schemas.suite import Suite
+from evalmill.suites.loading import load_suite
+from evalmill.tasks.store.workspace import Workspace
+
+_LOOK_FOR_EDITS_S = 10
+
+
+def cron_of(suite: Suite) -> CronSchedule | None:
+    if suite.schedule is None:
+        return None
+    try:
+        return CronSchedule(cron=suite.schedule.cron, timezone=suite.schedule.timezone)
+    except ValueError:
+        raise InputError(
+            f"{suite.name}: {suite.schedule.cron!r} is no cron expression, such as '0 2 * * *'."
+        ) from None
+
+
+async def _deploy(runner: Runner, path: Path, suite: Suite, workspace: Workspace) -> None:
+    cron = cron_of(suite)
+    deployment = await RunnerDeployment.afrom_flow(
+        nightly,
+        name=re.sub(r"[/%&<>]", "-", suite.name),
+        schedules=[cron] if cron else [],
+        parameters={"suite": str(path), "workspace": str(workspace.root)},
+        entrypoint_type=EntrypointType.MODULE_PATH,
+    )
+    await runner.aadd_deployment(deployment)
+    say(
+        f"{suite.name}: "
+        + (f"next at {await _next_times(cron)}" if cron else "no schedule; run it from the UI")
+    )
+
+
+async def _next_times(cron: CronSchedule) -> str:
+    from prefect.server.schemas.schedules import CronSchedule as Dated
+
+    dates = await Dated(cron=cron.cron, timezone=cron.timezone).get_dates(n=3)
+    return ", ".join(f"{date:%Y-%m-%d %H:%M}" for date in dates) + f" ({cron.timezone})"
+
+
+async def keep_schedules(suites: dict[Path, Suite], workspace: Workspace) -> None:
+    """Until it is cancelled."""
+    # Each run is a process of its own, which has to find the same server.
+    os.environ["PREFECT_API_URL"] = get_current_settings().api.url or ""
+    runner = Runner("evalmill", pause_on_shutdown=False, limit=None, query_seconds=5)
+    schedules: dict[Path, Schedule | None] = {}
+    for path, suite in suites.items():
+        await _deploy(runner, path, suite, workspace)
+        schedules[path] = suite.schedule
+    edited = {path: path.stat().st_mtime for path in suites}
+    running = asyncio.create_task(runner.start())
+    while not (await asyncio.wait([running], timeout=_LOOK_FOR_EDITS_S))[0]:
+        for path, suite in suites.items():
+            # A broken edit keeps the old schedule, and its run then says what is wrong.
+            with suppress(InputError, OSError):
+                if edited[path] != (changed := path.stat().st_mtime):
+                    edited[path] = changed
+                    if (now := load_suite(path, workspace).schedule) != schedules[path]:
+                        await _deploy(
+                            runner, path, suite.model_copy(update={"schedule": now}), workspace
+                        )
+                        schedules[path] = now
+    running.result()

@@ -1,0 +1,172 @@
+"""The flows that deployments point at. Their parameters are the fields of Prefect's run form.
+
+They stand here and not among the other flows because they read suites, as the commands do.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from prefect import flow
+from prefect.client.schemas.objects import FlowRun, State
+from prefect.logging import get_logger
+from prefect.runtime import flow_run
+from prefect.states import Cancelled
+from prefect.utilities.urls import url_for
+
+import evalmill
+from evalmill.api.preparing import reopen, run_of_source
+from evalmill.flows.running import carry_out_run
+from evalmill.schemas.errors import EvalmillError
+from evalmill.schemas.suite import Suite
+from evalmill.suites.loading import load_env_files, load_suite
+from evalmill.tasks.report.notifying import Notice, send
+from evalmill.tasks.store.files import digest
+from evalmill.tasks.store.runs import StoredRun, all_runs
+from evalmill.tasks.store.workspace import Workspace
+
+
+def _run_of(workspace: Workspace, flow_run_id: object) -> StoredRun | None:
+    own = (run for run in all_runs(workspace) if run.record.flow_run_id == str(flow_run_id))
+    return next(own, None)
+
+
+def _settings_for_notices(workspace: Workspace, path: Path) -> Suite | None:
+    """If the suite's file is what broke, its last run still knows whom to tell."""
+    with suppress(EvalmillError):
+        load_env_files(path)
+        return load_suite(path, workspace)
+    earlier = (run.record for run in all_runs(workspace) if run.record.suite_path == path)
+    return next((record.suite for record in earlier), None)
+
+
+def _notify(_flow: object, ended: FlowRun, state: State[Any]) -> None:
+    workspace = Workspace.at(ended.parameters["workspace"])
+    if (
+        suite := _settings_for_notices(workspace, Path(ended.parameters["suite"]).resolve())
+    ) is None:
+        return
+    run = _run_of(workspace, ended.id)
+    status = "crashed" if state.is_crashed() else run.record.status if run else "incomplete"
+    notice = Notice(
+        suite=suite.name,
+        status=status,
+        reason=state.message or "Prefect gives no reason.",
+        run_id=run.id if run else None,
+        flow_run_url=url_for(ended),
+        report=str(report) if run and (report := run.path / "report.html").is_file() else None,
+        resume=run.resume_command if run and not run.record.finished else None,
+    )
+    for way in suite.notify:
+        try:
+            send(notice, way)
+        except EvalmillError as error:
+            get_logger("evalmill").error(error)
+
+
+@flow(
+    name="evalmill-nightly",
+    flow_run_name=lambda: (
+        f"{Path(flow_run.parameters['suite']).stem} {flow_run.scheduled_start_time:%Y-%m-%d %H:%M}"
+    ),
+    persist_result=False,
+    on_failure=[_notify],
+    on_crashed=[_notify],
+)
+def nightly(suite: str, workspace: str, sample: int | None = None) -> State[Any]:
+    """Run a suite afresh, and notify if it fails. A retry continues the same run.
+
+    Args:
+        suite: The path of the suite's YAML file, which is read anew for each run.
+        workspace: The folder that keeps the runs and the answers.
+        sample: Take only this many cases of each collection.
+    """
+    place = Workspace.at(workspace)
+    place.create()
+    # A lock that the system drops when we die. Prefect's own limit holds a lease, and crashes the
+    # run if its server restarts.
+    lock = FileLock(place.root / "schedules" / f"{digest(Path(suite).resolve())}.lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        return Cancelled(name="Skipped", message="Another run of this suite is still going on.")
+    try:
+        earlier = _run_of(place, flow_run.id) if flow_run.run_count > 1 else None
+        if earlier and not earlier.record.finished:
+            return _carry_out(reopen(earlier, None))
+        run = run_of_source(suite, place, limit=None, sample=sample, fresh=True)
+        if not earlier and (later := _run_since_due(run)):
+            return Cancelled(name="Skipped", message=f"Run {later.id} has caught up for this one.")
+        return _carry_out(run)
+    finally:
+        lock.release()
+
+
+def _run_since_due(run: StoredRun) -> StoredRun | None:
+    """After missed nights, Prefect starts a run for each of them. The first does for all."""
+    same = {"suite_path", "fresh", "limit", "sample"}
+    for other in all_runs(run.workspace):
+        if other.record.started_at <= flow_run.scheduled_start_time:
+            break
+        if other.record.model_dump(include=same) == run.record.model_dump(include=same):
+            return other
+    return None
+
+
+def _carry_out(run: StoredRun) -> State[Any]:
+    with run.claimed():
+        return carry_out_run(run)
+
+
+@flow(name="evalmill-benchmark", flow_run_name="{benchmark}", persist_result=False)
+def benchmark(
+    benchmark: str,
+    models: list[str],
+    workspace: str,
+    sample: int | None = None,
+    fresh: bool = False,
+) -> State[Any]:
+    """Run a public benchmark. Stored answers are reused, so scoring it again costs nothing.
+
+    Args:
+        benchmark: Such as decodingtrust/fairness, or the name of a stored collection.
+        models: Each as PROVIDER:MODEL.
+        workspace: The folder that keeps the runs and the answers.
+        sample: Take only this many cases.
+        fresh: Ask again, even where an answer is stored.
+    """
+    place = Workspace.at(workspace)
+    place.create()
+    return _carry_out(
+        run_of_source(benchmark, place, limit=None, sample=sample, fresh=fresh, models=models)
+    )
+
+
+@flow(name="evalmill-ingest-file", flow_run_name="ingest {name}", persist_result=False)
+def ingest(path: str, name: str, workspace: str, skip_invalid: bool = False) -> None:
+    """Store a file of tests as a new version of a collection.
+
+    Args:
+        path: A file, a folder or a pattern.
+        name: The collection's name.
+        workspace: The folder that keeps the collections.
+        skip_invalid: Store the good rows even if some are bad.
+    """
+    evalmill.ingest(path, name=name, skip_invalid=skip_invalid, workspace=workspace, progress=False)
+
+
+@flow(name="evalmill-generate-questions", flow_run_name="generate {name}", persist_result=False)
+def generate(documents: str, name: str, model: str, workspace: str, count: int = 100) -> None:
+    """Store questions about documents as a collection.
+
+    Args:
+        documents: A file or a folder.
+        name: The collection's name.
+        model: The PROVIDER:MODEL that writes the questions.
+        workspace: The folder that keeps the collections.
+        count: How many questions to keep.
+    """
+    evalmill.generate_from_documents(
+        documents, name=name, model=model, count=count, workspace=workspace, progress=False
+    )

@@ -1,0 +1,62 @@
+"""Small tables that lead from a red run in Prefect's UI to its cause."""
+
+import polars as pl
+
+from evalmill.tasks.report.answers import answer_parts
+from evalmill.tasks.report.summary import escaped
+from evalmill.tasks.store.parts import read_parquet
+from evalmill.tasks.store.runs import StoredRun
+
+_ROWS = 20
+_CHARACTERS = 240
+
+
+def causes(run: StoredRun) -> dict[str, str]:
+    """Markdown by title, for those that have rows."""
+    tables = {
+        "Errors by cause": _errors(run),
+        "Failed cases": _failed_cases(run) if run.record.status != "passed" else pl.DataFrame(),
+        "Rejected rows": _rejects(run),
+    }
+    return {title: _markdown(table) for title, table in tables.items() if table.height}
+
+
+def _errors(run: StoredRun) -> pl.DataFrame:
+    of_responses = run.scan("responses").filter(pl.col("status").is_in(["error", "crashed"]))
+    of_scores = run.scan("scores").filter(
+        ~pl.col("reason").str.starts_with("no response"), status="error"
+    )
+    errors = pl.concat(
+        [
+            of_responses.select("model", where=pl.lit("response"), cause="error"),
+            of_scores.select("model", where="evaluator", cause="reason"),
+        ]
+    )
+    # Request ids and counts would make a cause of every row.
+    shape = pl.col("cause").str.head(_CHARACTERS).str.replace_all(r"\w*\d\w{3,}", "").alias("shape")
+    counted = errors.group_by("model", "where", shape).agg(pl.col("cause").first(), rows=pl.len())
+    return counted.drop("shape").sort("rows", "cause", descending=True).head(_ROWS).collect()
+
+
+def _failed_cases(run: StoredRun) -> pl.DataFrame:
+    """Of the first part that has any, those that failed the most evaluators."""
+    score = pl.element().struct
+    failed = pl.col("scores").list.filter(score.field("status") == "failed")
+    why = failed.list.eval(score.field("evaluator") + ": " + score.field("reason"))
+    for part in answer_parts(run):
+        if (wrong := part.filter(failed.list.len() > 0)).height:
+            worst = wrong.sort(failed.list.len(), descending=True, maintain_order=True).head(_ROWS)
+            return worst.select("case_id", "model", "prompt", "response", why=why.list.join("; "))
+    return pl.DataFrame()
+
+
+def _rejects(run: StoredRun) -> pl.DataFrame:
+    stored = (run.collection(use) for use in run.record.collections)
+    tables = [read_parquet(one.path / "rejects.parquet") for one in stored if one.record.rejected]
+    return pl.concat(tables).head(_ROWS) if tables else pl.DataFrame()
+
+
+def _markdown(table: pl.DataFrame) -> str:
+    rows = [[escaped(str(cell or "")[:_CHARACTERS]) for cell in row] for row in table.iter_rows()]
+    lines = [table.columns, ["---"] * table.width, *rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)

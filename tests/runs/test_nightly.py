@@ -1,0 +1,98 @@
+"""The flow that a schedule starts."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from prefect import get_client
+from prefect.flow_engine import run_flow
+from prefect.states import Crashed, Scheduled
+from stand_in import add_up, failure, sums, write_jsonl
+
+import evalmill
+from evalmill.deployed import _notify, nightly
+
+
+@pytest.fixture
+def night(flows, server, tmp_path):
+    """Starts the flow as a runner does, and gives its last state."""
+    write_jsonl(tmp_path / "sums.jsonl", sums(30))
+    suite = {
+        "collections": ["sums.jsonl"],
+        "models": [server.model()],
+        "evaluators": ["equals"],
+        "gate": {"baseline": "last"},
+        "notify": f"{server.origin}/hook/HUSHED",
+    }
+    (tmp_path / "sums.yaml").write_text(json.dumps(suite))
+    parameters = {"suite": str(tmp_path / "sums.yaml"), "workspace": str(flows.root)}
+    client = get_client(sync_client=True)
+
+    def start(days_late=0, retry_of=None):
+        due = Scheduled(scheduled_time=datetime.now(UTC) - timedelta(days=days_late))
+        if retry_of:
+            client.set_flow_run_state(retry_of.state_details.flow_run_id, due, force=True)
+            flow_run = client.read_flow_run(retry_of.state_details.flow_run_id)
+        else:
+            flow_run = client.create_flow_run(nightly, parameters=parameters, state=due)
+        return run_flow(nightly, flow_run, parameters, return_type="state")
+
+    return start
+
+
+def answer_with(server, reply):
+    server.reply = lambda seen: {} if seen.path.startswith("/hook") else reply(seen)
+
+
+def notices(server):
+    return [seen.body for seen in server.seen if seen.path.startswith("/hook")]
+
+
+def test_missed_nights_give_one_run_and_a_drop_is_notified(night, server):
+    assert [night(days_late).name for days_late in (3, 2, 1)] == ["Completed", "Skipped", "Skipped"]
+    assert (len(server.seen), notices(server)) == (30, [])
+
+    answer_with(server, lambda seen: "0")
+    assert night().is_failed()
+    (notice,), run = notices(server), evalmill.show()
+    assert (notice["status"], notice["reason"]) == ("failed", run.reason)
+    assert str(run.path / "report.html") in notice["text"]
+    assert "HUSHED" not in (run.path / "run.json").read_text()
+    assert (
+        get_client(sync_client=True)
+        .request("GET", "/artifacts/failed-cases-sums/latest")
+        .is_success
+    )
+
+
+def test_a_retry_continues_the_run(night, server):
+    spent = failure(429, "<!channel> no credit", type="insufficient_quota").body
+    answer_with(server, lambda seen: add_up(seen) if seen.number < 10 else json.loads(spent))
+    stopped = night()
+    (notice,) = notices(server)
+    assert (notice["status"], "<!channel>" in notice["text"]) == ("incomplete", False)
+
+    answer_with(server, add_up)
+    assert night(retry_of=stopped).is_completed()
+    assert (evalmill.runs().height, evalmill.show().requests_sent) == (1, 20)
+
+    crashed = get_client(sync_client=True).read_flow_run(stopped.state_details.flow_run_id)
+    _notify(nightly, crashed, Crashed(message="Killed."))
+    assert notices(server)[-1]["status"] == "crashed"
+
+
+def test_two_runs_of_a_suite_never_overlap(night, server):
+
+    context, others = copy_context(), []
+
+    def start_another(seen):
+        if not seen.number:
+            with ThreadPoolExecutor(1) as thread:
+                others.append(thread.submit(context.run, night).result())
+        return add_up(seen)
+
+    answer_with(server, start_another)
+    assert night().is_completed()
+    assert "still going on" in others[0].message
