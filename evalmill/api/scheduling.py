@@ -36,7 +36,7 @@ def cron_of(suite: Suite) -> CronSchedule | None:
 
 async def _deploy(runner: Runner, path: Path, suite: Suite, workspace: Workspace) -> None:
     cron = cron_of(suite)
-    deployment = await RunnerDeployment.afrom_flow(
+    deployment = RunnerDeployment.from_flow(
         nightly,
         name=re.sub(r"[/%&<>]", "-", suite.name),
         schedules=[cron] if cron else [],
