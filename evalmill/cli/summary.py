@@ -1,5 +1,7 @@
 """How a run is printed, and its exit status."""
 
+import polars as pl
+
 from evalmill.api.progress import say
 from evalmill.api.results import Run
 from evalmill.cli.output import print_json, print_table, print_text
@@ -13,6 +15,8 @@ _STYLE = {"passed": "bold green", "failed": "bold red"}
 def print_run(run: Run, *, as_json: bool) -> int:
     stored = run._stored
     remarks = list(filter(None, [*stored.record.notes, run.reason]))
+    if run.status != "running":
+        remarks += _commonest_causes(run)
     if run.status == "incomplete":
         raised = " --budget-usd MORE" if "budget of" in (run.reason or "") else ""
         remarks.append(f"To continue: {stored.resume_command}{raised}")
@@ -35,6 +39,24 @@ def print_run(run: Run, *, as_json: bool) -> int:
     for remark in remarks:
         (say if as_json else print_text)(remark)
     return _EXIT_STATUS[run.status]
+
+
+def _commonest_causes(run: Run) -> list[str]:
+    """Why each model most often gave no answer. A stopped run's reason covers its errors."""
+    is_stopped = run.status == "incomplete"
+    causes = (
+        run._stored.scan("responses")
+        .filter(pl.col("status").is_in(["crashed"] if is_stopped else ["crashed", "error"]))
+        .group_by("model", "status", pl.col("error").fill_null("").str.slice(0, 300))
+        .len()
+        .sort("model", "len", "error", descending=[False, True, False])
+        .unique("model", keep="first", maintain_order=True)
+        .collect()
+    )
+    return [
+        f"{model}, {count:,} {status}: {' '.join(cause.split())}"
+        for model, status, cause, count in causes.iter_rows()
+    ]
 
 
 def print_tables(tables: list[TextTable]) -> None:
