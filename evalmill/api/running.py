@@ -98,6 +98,8 @@ def dry_run(
     arguments |= {"map": map, "base_url": base_url}
     arguments |= {"limit": limit, "sample": sample, "fresh": fresh}
     stored = run_of_source(suite, Workspace.at(workspace), budget_usd=budget_usd, **arguments)
+    if stored.record.suite_path is None:
+        say_mapping(stored.record.suite)
     quieten_prefect()
     from evalmill.flows.estimating import estimate_run
 

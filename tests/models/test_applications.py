@@ -100,6 +100,7 @@ def test_a_probe_sends_one_request_and_lists_the_fields(cli, server, tmp_path):
     outcome = cli("run", tests, "--model", model, "--dry-run", "--probe", "--json")
     assert outcome.json["probes"][0]["fields"] == {"data.text": "yes", "data.hits[0].t": "one"}
     assert (outcome.status, outcome.json["estimates"][0]["needed"], len(server.seen)) == (0, 9, 1)
+    assert "prompt=question, target=answer" in outcome.err
     model = json.dumps(application(server, output="answer"))
     outcome = cli("run", tests, "--model", model, "--dry-run", "--probe", "--json")
     assert "has no 'answer'" in outcome.json["probes"][0]["error"]
