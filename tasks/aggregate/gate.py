@@ -10,6 +10,7 @@ from evalmill.schemas.decisions import Check, Comparison, Rule, RunComparison
 from evalmill.schemas.gate import Bound, Gate
 from evalmill.schemas.metrics import GAPS
 from evalmill.tasks.stats import wording
+from evalmill.tasks.store.errors import by_cause
 from evalmill.tasks.store.runs import StoredRun
 
 _ABOUT = (*VARIANT, "evaluator", "metric", "slice", "group", "label")
@@ -46,8 +47,7 @@ def _commonest_error(run: StoredRun, rate: dict[str, Any]) -> str:
     else:
         errors = run.scan("responses")
     causes = errors.filter(status="error", **{name: rate[name] for name in VARIANT})
-    commonest = causes.group_by("error").len().sort("len", "error").select("error").last()
-    return str(commonest.collect().item())
+    return str(by_cause(causes, "error")["example"][0])
 
 
 def _check(rule: Rule, passed: bool, reason: str, about: dict[str, Any]) -> Check:

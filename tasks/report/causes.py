@@ -4,6 +4,7 @@ import polars as pl
 
 from evalmill.tasks.report.answers import answer_parts
 from evalmill.tasks.report.summary import escaped
+from evalmill.tasks.store.errors import by_cause
 from evalmill.tasks.store.parts import read_parquet
 from evalmill.tasks.store.runs import StoredRun
 
@@ -32,10 +33,8 @@ def _errors(run: StoredRun) -> pl.DataFrame:
             of_scores.select("model", where="evaluator", cause="reason"),
         ]
     )
-    # Request ids and counts would make a cause of every row.
-    shape = pl.col("cause").str.head(_CHARACTERS).str.replace_all(r"\w*\d\w{3,}", "").alias("shape")
-    counted = errors.group_by("model", "where", shape).agg(pl.col("cause").first(), rows=pl.len())
-    return counted.drop("shape").sort("rows", "cause", descending=True).head(_ROWS).collect()
+    counted = by_cause(errors, "cause", "model", "where")
+    return counted.rename({"example": "cause", "count": "rows"}).head(_ROWS)
 
 
 def _failed_cases(run: StoredRun) -> pl.DataFrame:

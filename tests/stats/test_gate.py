@@ -170,3 +170,12 @@ def test_a_pinned_run_that_is_gone_does_not_pass_in_silence(night, workspace):
     shutil.rmtree(pinned.path)
     record = night(GOOD).record
     assert record.status == "incomplete" and "pin --clear" in record.reason
+
+
+@pytest.mark.parametrize("request_id", ["req_{0}f3a", "{0}b1c-77ef-abcd", "req_{1}Xy"])
+def test_the_commonest_error_is_found_among_request_ids(night, request_id):
+    ids = [request_id.format(at, letter) for at, letter in enumerate("abc")]
+    errors = [f"HTTP 500: failed ({one})" for one in ids] + ["HTTP 400: too long"] * 2
+    errors += [f"HTTP {code}: refused" for code in (401, 402, 403, 404)]
+    rows = [row | {"error": error} for row, error in zip(marks("e" * 9), errors, strict=True)]
+    assert "Most often: HTTP 500: failed" in night(rows).record.reason

@@ -10,6 +10,7 @@ from evalmill.tasks.report.page.blocks import Badge, Block, Intervals, Section, 
 from evalmill.tasks.report.page.scales import SECONDS
 from evalmill.tasks.report.page.scores import nested
 from evalmill.tasks.report.summary import dollars
+from evalmill.tasks.store.errors import by_cause
 
 _STATUS = pl.col("status")
 _PERCENTILES = {
@@ -18,7 +19,7 @@ _PERCENTILES = {
     "latency_p99_s": "99th percentile",
 }
 _COUNTS = ("Answers", "Reused", "Tokens in", "Tokens out", "Cost", "Per 1,000 answers")
-_CAUSE_LENGTH, _MOST_CAUSES = 300, 20
+_MOST_CAUSES = 20
 _MEANINGS = {"truncated": "The limit on tokens was reached.", "refused": "The model declined."}
 _UNSCORED = ("error", "skipped")
 
@@ -78,10 +79,11 @@ def errors(found: Findings) -> Section | None:
         .filter(_STATUS.is_in(_UNSCORED))
         .join(responses.filter(status="error"), ANSWER_KEY, "anti")
     )
+    keys = (*VARIANT, "evaluator", "status")
     causes = pl.concat(
         [
-            _causes(responses.with_columns(evaluator=pl.lit(None, pl.String)), "error"),
-            _causes(of_evaluators, "reason"),
+            by_cause(responses.with_columns(evaluator=pl.lit(None, pl.String)), "error", *keys),
+            by_cause(of_evaluators, "reason", *keys),
         ]
     ).sort(_STATUS != "error", -pl.col("count").cast(pl.Int64), *VARIANT, "example")
     rows = [
@@ -102,16 +104,3 @@ def errors(found: Findings) -> Section | None:
     )
     headers = ["Status", "Of", "Cause, by one example", "Scored", "Answers"]
     return Section.of("Errors", lead, [Table("By cause", "", headers, rows, ["Answers"], note)])
-
-
-def _causes(rows: pl.LazyFrame, column: str) -> pl.DataFrame:
-    """Messages that differ only in ids and figures, other than an HTTP status, have one cause."""
-    text = pl.col("example")
-    shape = text.str.replace_all(r"[\w.-]*\d[\w.-]*", "#")
-    code = text.str.extract(r"\b([45]\d\d)\b")
-    return (
-        rows.with_columns(example=pl.col(column).str.head(_CAUSE_LENGTH))
-        .group_by(*VARIANT, "evaluator", "status", shape.alias("shape"), code.alias("code"))
-        .agg(text.min(), count=pl.len())
-        .collect(engine="streaming")
-    )
