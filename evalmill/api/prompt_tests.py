@@ -13,6 +13,7 @@ from uuid import uuid4
 import polars as pl
 
 from evalmill.api.prompt_trial import Trial
+from evalmill.api.prompts import file_of
 from evalmill.schemas.errors import InputError
 from evalmill.schemas.prompts import PromptFile
 from evalmill.suites.loading import CHECKS, Entry, load_env_files, served_at
@@ -58,13 +59,14 @@ def run_prompt_tests(
     fresh: bool = False,
     workspace: PathLike | None = None,
 ) -> PromptTests:
-    """Run the tests of these templates, or of those under these folders.
+    """Run the tests of these templates, by path or name, or of those under these folders.
 
     `changed` is a git ref, and keeps the templates with a file that differs from it. `model` and
     `judge` replace the templates' own. A failed test is not raised: see the result's `status`.
     """
     place = Workspace.at(workspace)
     named = [Path(one) for one in ([paths] if isinstance(paths, str | OsPathLike) else paths)]
+    named = [one if one.exists() else file_of(str(one), None) or one for one in named]
     templates = _load_all(named or [default_folder()], place)
     if changed is not None:
         revision = cache(lambda folder: Revision(folder, changed))

@@ -79,7 +79,7 @@ def split_reference(reference: str) -> tuple[str, str]:
 def find_prompt(reference: str, folder: Path | None, workspace: Workspace) -> PromptSpec:
     """A template's path or name, maybe followed by @ and a version that ran or a git ref."""
     template, at = split_reference(reference)
-    path = _file_of(template, folder)
+    path = file_of(template, folder)
     if path and not at:
         return load_template(path, workspace).spec
     name = template if path is None or path != Path(template) else _name_in(path)
@@ -117,7 +117,7 @@ def version_before(current: PromptSpec, workspace: Workspace) -> PromptSpec:
     )
 
 
-def _file_of(template: str, folder: Path | None) -> Path | None:
+def file_of(template: str, folder: Path | None) -> Path | None:
     if template.lower().endswith(YAML_SUFFIXES):
         return Path(template)
     named = [

@@ -67,6 +67,8 @@ class Renderer:
             field for field in INPUT_FIELDS[1:] if not {field, mapping.get(field)} & self.variables
         ]
         self._asked = sorted((in_user - {"examples"} or in_system) - {"examples", "case_id"})
+        # Text that is made without the conversation's last question must not overwrite it.
+        self._is_own_turn = not {"prompt", mapping.get("prompt")} & in_user
         # A YAML block's last newline is dropped, but a value's own is kept.
         self._trims = not (prompt.user or "").endswith("}}")
         self._is_plain = not (self._system or self._user or prompt.examples)
@@ -102,7 +104,9 @@ class Renderer:
         turns: list[dict[str, Any]] = [{"role": "user", "content": text}]
         if case["messages"]:
             turns = orjson.loads(case["messages"])
-            if text != case["prompt"]:
+            if self._is_own_turn and turns[-1]["role"] == "assistant" and turns[-1].get("content"):
+                turns.append({"role": "user", "content": text})
+            elif text != case["prompt"]:
                 _replace_last_user_text(turns, text)
         said = [turn["content"] for turn in turns if turn["role"] == "system"]
         opening = "\n\n".join(

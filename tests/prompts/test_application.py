@@ -134,3 +134,10 @@ def test_a_bad_entry_of_a_suite_is_explained(write, entry, message):
     write("suite.yaml", f"collections: [a.csv]\nmodels: [openai:m]\nprompts:\n  - {entry}\n")
     with pytest.raises(InputError, match=message):
         evalmill.dry_run("suite.yaml")
+
+
+def test_a_finished_conversation_is_continued_and_not_overwritten(write):
+    prompt = evalmill.load_prompt(write("next.yaml", {"user": "Ticket: {{ ticket }}"}))
+    history = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hi"}]
+    turn = {"role": "user", "content": "Ticket: late"}
+    assert prompt.render(ticket="late", messages=history) == [*history, turn]

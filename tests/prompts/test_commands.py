@@ -179,3 +179,11 @@ def test_a_judges_prompt_can_include(cli, write, template, server):
     server.reply = lambda seen: '{"reason": "Fine.", "passed": true}' if seen.number else "3"
     assert cli("prompts", "test").status == 0
     assert server.seen[-1].prompt.startswith("Be strict. ")
+
+
+def test_a_template_is_tested_by_its_name(cli, template):
+    template("other")
+    template("file")
+    tested = cli("prompts", "test", "file", "--json").json["tests"]
+    assert [one["prompt_name"] for one in tested] == ["file"]
+    assert "no file or folder absent" in cli("prompts", "test", "absent").err
