@@ -18,6 +18,7 @@ from evalmill.tasks.store.runs import StoredRun
 _VOTED = '{"disagreed":'
 """How the details of a verdict by several judges begin."""
 _ATTACK_KEY = "method"
+_UNSCORED = ("error", "skipped", "pending")
 
 
 class Measures(Protocol):
@@ -97,8 +98,9 @@ def sliced(rows: pl.DataFrame, slices: dict[str, pl.DataFrame], *measures: Measu
         groups, any_small = [], False
         for (group,), part in joined.group_by("group", maintain_order=True):
             groups.append(Sample(part))
-            small = part["case_index"].n_unique() < SMALL_GROUP
-            any_small |= small
+            counted = part["case_index"].filter(~groups[-1].has(*_UNSCORED)).n_unique()
+            small = counted < SMALL_GROUP
+            any_small |= small and counted > 0
             keys = {"slice": name, "group": group, "small_group": small}
             yield from ({**one, **keys} for kind in measures for one in kind.of(groups[-1]))
         if groups:

@@ -56,6 +56,9 @@ def macro_estimates(
     for name, wrongly_given in (("precision", 1), ("recall", 0), ("f1", 0.5)):
         shares = np.array([1, wrongly_given, 1 - wrongly_given])
         defined = shares @ seen > 0
+        if not defined.any():
+            estimates[name] = Estimate(None, None, None, 0)
+            continue
         value = float((seen[0] / (shares @ seen).clip(min=1e-300)).mean())
         draws = resampled[0] / np.tensordot(shares, resampled, 1).clip(min=1e-300) * defined
         low, high = np.quantile(draws.mean(axis=1), [TAIL, 1 - TAIL])

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import polars as pl
 import pytest
 from made_runs import make_run, marks
@@ -9,6 +10,7 @@ from evalmill.schemas.metrics import METRIC_NAMES
 from evalmill.tasks.aggregate.deciding import notes_on_groups
 from evalmill.tasks.aggregate.groups import memberships
 from evalmill.tasks.aggregate.metrics import compute_metrics
+from evalmill.tasks.stats.classes import macro_estimates
 
 
 def values(metrics, **where):
@@ -105,3 +107,14 @@ def test_a_crash_is_a_wrong_label_and_an_error_is_none(workspace):
     assert set(metrics["metric"]) <= set(METRIC_NAMES)
     assert metrics.filter(~pl.col("value").is_between("low", "high")).is_empty()
     assert metrics.equals(compute_metrics(make_run(workspace, rows, groups=["of"])))
+
+
+def test_a_group_is_small_by_the_cases_that_have_a_score(workspace):
+    rows = [row | {"metadata": {"team": "a"}} for row in marks("1" * 10 + "e" * 30)]
+    metrics = compute_metrics(make_run(workspace, rows, groups=["team"]))
+    assert metrics.filter(metric="pass_rate", group="a")["small_group"].item()
+
+
+def test_macro_precision_is_undefined_where_no_class_was_given():
+    found = macro_estimates(np.array([0, 1]), np.array([-1, -1]), np.arange(2))
+    assert (found["precision"].value, found["recall"].value) == (None, 0)

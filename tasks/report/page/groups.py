@@ -20,7 +20,8 @@ _MOST_GROUPS = 20
 def groups(found: Findings) -> Section | None:
     lead = (
         "A gap is the distance between the highest group and the lowest. "
-        f"A group of fewer than {SMALL_GROUP} cases, or a gap that rests on one, is marked small."
+        f"A group of fewer than {SMALL_GROUP} scored cases, or a gap that rests on one, "
+        "is marked small."
     )
     return Section.of("Groups", lead, _blocks(found), open_rows=20)
 
