@@ -10,7 +10,7 @@ from evalmill.schemas.decisions import Check, Comparison
 from evalmill.schemas.errors import InputError
 from evalmill.schemas.runs import RunStatus
 from evalmill.tasks.report.answers import answer_parts, went_wrong
-from evalmill.tasks.report.changes import only_changed, only_flipped
+from evalmill.tasks.report.changes import broken_first, only_changed, only_flipped
 from evalmill.tasks.report.summary import as_markdown
 from evalmill.tasks.store.decisions import as_frame, read_decisions
 from evalmill.tasks.store.labelled import LabelledRun
@@ -100,7 +100,8 @@ class Run:
         """Each response with its case and a list of its `scores`. `failed` includes errors.
 
         `changed` keeps the cases that broke or were fixed since `baseline`, by default the run's
-        own, and adds `changes` and `response_before`. `flipped` keeps those whose repeats disagree.
+        own, and adds `changes` and `response_before`; those that broke come first. `flipped` keeps
+        those whose repeats disagree.
         """
         parts = answer_parts(self._stored)
         if changed or baseline is not None:
@@ -111,7 +112,10 @@ class Run:
         for part in parts:
             part = part if case is None else part.filter(case_id=case)
             found.append(part.filter(went_wrong()) if failed else part)
-            if limit is not None and sum(map(len, found)) >= limit:
+            if "changes" in part.columns:
+                # Any part may hold a case that broke, and a limit must not hide it.
+                found = [broken_first(pl.concat(found)).slice(0, limit)]
+            elif limit is not None and sum(map(len, found)) >= limit:
                 break
         return pl.concat(found).slice(0, limit) if found else self.responses
 

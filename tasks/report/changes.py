@@ -31,6 +31,11 @@ def only_changed(
         yield changed.join(pl.concat(earlier), ANSWER_KEY, "left", maintain_order="left")
 
 
+def broken_first(changed: pl.DataFrame) -> pl.DataFrame:
+    kinds = pl.col("changes").list.eval(pl.element().struct.field("change"))
+    return changed.sort(~kinds.list.contains("broke"), maintain_order=True)
+
+
 def only_flipped(parts: Iterator[pl.DataFrame], run: StoredRun) -> Iterator[pl.DataFrame]:
     """Every repeat of the cases that one evaluator both passed and failed."""
     flipped = (

@@ -10,11 +10,17 @@ from evalmill.tasks.stats.wording import with_interval as with_interval
 from evalmill.tasks.store.decisions import read_decisions
 from evalmill.tasks.store.runs import StoredRun
 
+# The file is also read raw, in logs. An interval is no link, and pass_rate has no emphasis.
+_MARKUP = re.compile(
+    r"(?P<plain>\[[-+\d.,%? ]*\d[-+\d.,%? ]*\](?![(\[:])|(?<=[a-z\d])_(?=[a-z\d]))"
+    r"|[\\`*_\[\]<>|&#~$@]|:(?=//)"
+)
+
 
 def headline(run: StoredRun) -> str:
     record = run.record
     spent = "cost unknown" if record.spent_usd is None else f"{dollars(record.spent_usd)} spent"
-    sent = f"{record.requests_sent:,} requests sent"
+    sent = f"{record.requests_sent:,} request{'' if record.requests_sent == 1 else 's'} sent"
     return f"{record.suite.name}: {record.status}. Run {run.id}, {sent}, {spent}."
 
 
@@ -44,6 +50,6 @@ def as_markdown(run: StoredRun) -> str:
 
 def escaped(text: str) -> str:
     """Text that Markdown shows as it is, on one line."""
-    return re.sub(
-        r"[\\`*_\[\]<>|&#~$@]|:(?=//)", lambda found: f"&#{ord(found[0])};", " ".join(text.split())
+    return _MARKUP.sub(
+        lambda found: found["plain"] or f"&#{ord(found[0])};", " ".join(text.split())
     )

@@ -129,7 +129,7 @@ def _sides(one: Comparison) -> tuple[str, ...]:
 
 def _lead(lead: Comparison) -> str:
     if not lead.n:
-        return "no case in common"
+        return "no case that both have a score for" if lead.unscored else "no case in common"
     text = f"{lead.verdict}: {wording.change(lead)}, {wording.significance(lead)}"
     return f"{text}; {wording.sensitivity(lead)}" if lead.verdict == "unclear" else text
 
@@ -168,7 +168,7 @@ def _listed_groups(lines: list[_Line]) -> tuple[list[_Line], list[str]]:
         lines = [line for groups in ordered for line in dict.fromkeys([groups[-1], groups[0]])]
         remarks.append("These are each slice's lowest and highest group. --json has all.")
     if any(line.is_small for line in lines):
-        remarks.append(f"A small group has fewer than {SMALL_GROUP} cases.")
+        remarks.append(f"A small group has fewer than {SMALL_GROUP} scored cases.")
     return lines, remarks
 
 

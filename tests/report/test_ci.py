@@ -7,6 +7,7 @@ from staged_runs import case, right_unless, staged_run, sum_cases
 
 import evalmill
 from evalmill.tasks.report import ci
+from evalmill.tasks.report.summary import escaped
 
 AWKWARD = "a | b\n<img src=x> [link](x) **bold** @team ]]> \x00\x1b[31m\uffff </details>"
 
@@ -53,3 +54,10 @@ def test_markdown_fits_in_a_comment(workspace, monkeypatch):
     assert len(markdown) < 65_536
     assert "The rest is in the HTML report." in markdown
     assert markdown.endswith("</details>\n")
+
+
+def test_markdown_is_legible_raw_and_holds_no_markup():
+    plain = "pass_rate is 75.0% [65.7%, 82.5%]"
+    assert escaped(plain) == plain
+    for text in (plain, "[1](x)", "![1](x)", "[1]: x", "[1][2]", "_a_b_ __c__", "[ ] [^1]"):
+        assert MarkdownIt().render(escaped(text)) == f"<p>{text}</p>\n"

@@ -143,3 +143,20 @@ def test_names_stay_text_in_the_terminal_and_in_markdown(cli, workspace):
     printed, markdown = cli("show").out, evalmill.show()._repr_markdown_()
     assert "<b>[red]|" in printed and "\x1b" not in printed
     assert "<b>" not in markdown and "[red]" not in markdown and "FAILED" in markdown
+
+
+def test_cases_that_broke_are_listed_before_those_that_were_fixed(workspace):
+    for scores in (("00", "11"), ("11", "10")):
+        rows = [*marks(scores[0], collection="a"), *marks(scores[1], collection="b")]
+        finished_run(workspace, rows, gate={"baseline": "last"})
+    listed = evalmill.show("last").answers(changed=True, limit=2)
+    assert listed.select("collection", "case_id").rows() == [("b", "c1"), ("a", "c0")]
+
+
+def test_the_summary_accounts_for_what_it_leaves_out(cli, workspace):
+    rows = [*marks("1" * 20 + "s", model="a"), *marks("s" * 20 + "1", model="b")]
+    finished_run(workspace, rows, gate={"min_pass_rate": 0.5}, requests_sent=1)
+    shown = " ".join(cli("show", "last").out.split())
+    assert "4 of 4 checks passed. 2 of those are not listed here." in shown
+    assert "1 request sent" in shown
+    assert "no case in common" not in shown
