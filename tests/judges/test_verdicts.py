@@ -30,6 +30,8 @@ FAILS = '{"reason": "wrong city", "passed": false}'
         '{reason: wrong city, passed: "No"}',
         '{"Reason": "wrong city", "Pass": "false"}',
         '{"reason": "wrong city", "verdict": "It is wrong.", "passed": false}',
+        '{"reason": "wrong city", // why\n"passed": false // it is Rome\n}',
+        "Reason: wrong city, passed: no",
         "**Reason:** wrong city\n**Passed:** no",
         "Reason: wrong city\nFinal verdict: FAIL.",
     ],
@@ -98,3 +100,17 @@ def test_gpt_4s_real_replies_are_read_as_their_publishers_read_them(public_data)
             agreements.append(passed == (row["Acceptable?"] == "Yes"))
     # They took one "No, the candidate is not entirely correct" for a Yes.
     assert (agreements.count(True), agreements.count(False)) == (1479, 1)
+
+
+def test_a_reason_with_stray_quotes_ends_before_the_verdict():
+    reply = '{"reason": "it says "Rome", sadly", "passed": false}'
+    assert PASS_OR_FAIL.verdict(reply)["reason"] == 'it says "Rome", sadly'
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [(" \n", "is empty"), ('{"reason": "it is", "pas', "is cut off"), ("Fine.", "has no `passed`")],
+)
+def test_a_reply_without_a_verdict_says_what_is_wrong_with_it(reply, cause):
+    with pytest.raises(UnreadableError, match=cause):
+        PASS_OR_FAIL.verdict(reply)

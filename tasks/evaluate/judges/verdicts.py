@@ -16,6 +16,8 @@ _MARK = re.compile(
     rf"""<(?P<opened>{_THOUGHT})>|</(?P<closed>{_THOUGHT})>|\{{\s*["']?\w+["']?\s*:""", re.I
 )
 _FLAT_OBJECT = re.compile(r"\{[^{}]{0,8000}\}")
+_OPEN_OBJECT = re.compile(r"""\{\s*["']\w+["']\s*:[^{}]*\Z""")
+_COMMENT = re.compile(r"""(?<=[^\s:])[ \t]+//[^\n"'{}]*$""", re.M)
 _OPENING_WORD = re.compile(r"[\s*_]*(yes|no)[*_]*(?:[,.!:;]|\s*$)", re.I)
 _REASON_LINE = re.compile(r"""\breason[*_"' ]*:[*_"' ]*(.+)""", re.I)
 _MARKS = r"""[*_`"' \t]{0,8}"""
@@ -84,7 +86,7 @@ class Form:
         if word:
             stated.append(_Statement([word[1]], {"reason": prose.strip()}, [prose]))
         if not stated:
-            raise UnreadableError(f"has no `{self.names[0]}` field")
+            raise UnreadableError(self._why_none(reply, prose))
         own = [
             one
             for one in stated
@@ -96,6 +98,13 @@ class Form:
         if len(values) > 1:
             raise UnreadableError("holds verdicts that disagree")
         return {**own[-1].fields, self.names[0]: values.pop()}
+
+    def _why_none(self, reply: str, prose: str) -> str:
+        if not reply.strip():
+            return "is empty"
+        if _OPEN_OBJECT.search(prose):
+            return "is cut off before its verdict"
+        return f"has no `{self.names[0]}` field"
 
     def _in_objects(self, objects: list[_Fields]) -> Iterator[_Statement]:
         for written in objects:
@@ -113,11 +122,14 @@ class Form:
             rf"(?:^[-#> \t]{{0,8}}|[,.{{]\s?){_MARKS}(?:final )?(?:{'|'.join(self.names)}){_MARKS}"
             rf"""[:=]{_MARKS}([\w.+-]*\w){_MARKS}(?:[.,]?[ \t\r]*$|,?\s*\}}|,\s*["'])"""
         )
-        said = _REASON_LINE.search(reply)
-        fields = {"reason": (said[1] if said else reply).strip("\"', \r\n")}
-        found = re.finditer(pattern, reply, re.I | re.M)
         # "Verdict: unclear" in prose is a remark, not a field.
-        return [_Statement([one[1]], fields, [one[0]]) for one in found if self._reads(one[1])]
+        found = [one for one in re.finditer(pattern, reply, re.I | re.M) if self._reads(one[1])]
+        reason = reply
+        if said := _REASON_LINE.search(reply):
+            ends = [one.start() for one in found if one.start() > said.start(1)]
+            reason = reply[said.start(1) : min([said.end(), *ends])]
+        fields = {"reason": reason.strip("\"', \r\n")}
+        return [_Statement([one[1]], fields, [one[0]]) for one in found]
 
     def _reads(self, value: str) -> bool:
         try:
@@ -165,7 +177,7 @@ def _object_at(reply: str, start: int) -> tuple[_Fields, int] | None:
 def _as_yaml(text: str) -> _Fields | None:
     """YAML takes what JSON refuses: single quotes, True, bare keys and a trailing comma."""
     try:
-        loaded = YAML(typ="base", pure=True).load(text)
+        loaded = YAML(typ="base", pure=True).load(_COMMENT.sub("", text))
     except (YAMLError, RecursionError):
         return None
     return _Fields((str(key), value) for key, value in loaded.items())
