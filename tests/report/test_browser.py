@@ -116,3 +116,10 @@ def test_the_charts_need_no_script(report, visit):
     page = visit(report, java_script_enabled=False)
     assert page.locator("#scores .dot").first.is_visible()
     assert page.locator("#no-script").is_visible()
+
+
+def test_a_headline_figure_is_not_broken_within_a_word(report, visit):
+    page = visit(report, viewport={"width": 1100, "height": 800})
+    spent = page.locator(".facts b").first
+    spent.evaluate("one => { one.textContent = 'unknown' }")
+    assert spent.evaluate("one => one.getClientRects().length") == 1
