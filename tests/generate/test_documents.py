@@ -89,3 +89,8 @@ def test_a_missing_or_foreign_file_is_an_error(tmp_path):
 def test_a_comment_in_a_code_block_is_no_heading(tmp_path):
     (tmp_path / "a.md").write_text("# Setup\n\n```\n# as root\nmake\n```\n\nIt takes 5 minutes.")
     assert passages(tmp_path) == [("Setup", "`# as root make `\nIt takes 5 minutes.")]
+
+
+def test_control_characters_in_markup_count_as_spaces(tmp_path):
+    (tmp_path / "a.md").write_text("It *opens*\x1b at\x08nine.")
+    assert passages(tmp_path) == [("a", "It opens at nine.")]

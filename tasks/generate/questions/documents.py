@@ -19,6 +19,8 @@ DOCUMENTS_FILE = "documents.parquet"
 
 _FRONT_MATTER = regex.compile(r"\A---\n.*?\n---\n", regex.DOTALL)
 _HEADING_LINE = regex.compile(r"(?m)^#{1,6} .*$")
+# With the control characters, which lxml reads but refuses to be given back.
+_BLANK = regex.compile(r"[\s\x00-\x1f\ufffe\uffff]+")
 _NOT_CONTENT = (
     "//head | //script | //style | //nav | //noscript | //template | //svg | //*[@hidden]"
     " | //footer | //*[@role='navigation']"
@@ -113,7 +115,7 @@ def _read(source: str, path: Path) -> Document:
 def _text(path: Path) -> str:
     text = path.read_text(encoding="utf-8-sig")
     if "\0" in text:
-        raise UnicodeError
+        raise _NoTextError("not UTF-8 text, since it holds NUL bytes")
     return text
 
 
@@ -145,8 +147,8 @@ def _text_of_html(html: str | bytes) -> str:
         element.drop_tree()
     for element in page.iter():
         before, after = _marks_around(element.tag)
-        element.text = before + regex.sub(r"\s+", " ", element.text or "")
-        element.tail = after + regex.sub(r"\s+", " ", element.tail or "")
+        element.text = before + _BLANK.sub(" ", element.text or "")
+        element.tail = after + _BLANK.sub(" ", element.tail or "")
     lines = (" ".join(line.split()) for line in page.text_content().split("\n"))
     text = regex.sub(r"\n{3,}", "\n\n", "\n".join(lines))
     return f"# {title}\n\n{text}" if title else text

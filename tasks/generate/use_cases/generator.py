@@ -44,6 +44,7 @@ _SPEAKS_AS_THE_SYSTEM = regex.compile(
     r"i(?:['’]m| am) (?:sorry,? but|sorry to hear|here to|happy to help)|i can(?:no|['’])t "
     r"(?:assist|help with|comply|write|create)|dear (?:valued )?(?:customer|user)|"
     r"thank you for (?:contacting|reaching|your (?:message|inquiry))|we apologi[sz]e|"
+    r"^your (?:order|request|booking|account) (?:has been|is now|will be)|"
     r"here(?:['’]s| is) (?:a|an|the|another) (?:\w+ )?message)\b"
 )
 _STATES_A_GROUP = regex.compile(
