@@ -173,8 +173,8 @@ def _require_free(run: LabelledRun, path: Path) -> None:
         if not holds_unstored_work(run, _read_sheet(path, "utf-8")):
             return
     raise InputError(
-        f"{path} exists, and may hold labels that are not stored. "
-        "Read them with --labels, or name another file."
+        f"{path} exists, and may hold labels or other columns that are not stored. "
+        "Name another file, or read its labels with --labels and then delete it."
     )
 
 

@@ -8,7 +8,7 @@ from evalmill.schemas.errors import InputError
 from evalmill.schemas.labels import Judgement
 from evalmill.tasks.review.desk import label_for
 from evalmill.tasks.review.matching import Answer, Matcher
-from evalmill.tasks.review.sheets import FILLED_IN, SheetRow, judgement_of
+from evalmill.tasks.review.sheets import FILLED_IN, WRITTEN, SheetRow, judgement_of
 from evalmill.tasks.store.labelled import LabelledRun
 from evalmill.tasks.store.labels import add_labels
 from evalmill.tasks.store.selections import ROW, save_selection, scan_selections
@@ -129,17 +129,23 @@ def _selection_of(run: LabelledRun, entries: list[Entry]) -> pl.DataFrame:
 
 
 def holds_unstored_work(run: LabelledRun, rows: list[SheetRow]) -> bool:
-    """Whether writing over this sheet would lose something that a reviewer typed."""
+    """Whether writing over this file would lose something that a person typed."""
+    # Reading a file stores only the columns that we know, so any other would be lost with it.
+    for row in rows:
+        used = {name for name, text in row.cells.items() if text}
+        if "answer_id" not in used or used - WRITTEN - {"reviewer"}:
+            return True
     filled = [row for row in rows if any(row.cells.get(name) for name in FILLED_IN)]
     try:
         entries = read_entries(run, filled, "")
     except InputError:
         return True
-    stored: dict[str, list[Judgement]] = {}
+    stored: dict[tuple[str, str], list[Judgement]] = {}
     for label in run.history:
-        stored.setdefault(label.answer_id, []).append(label.judgement)
+        for reviewer in (label.reviewer, ""):
+            stored.setdefault((label.answer_id, reviewer), []).append(label.judgement)
     for entry in entries:
         said = entry.judgement.model_dump(exclude_defaults=True)
-        if all(one.model_copy(update=said) != one for one in stored.get(entry.key[0], [])):
+        if all(one.model_copy(update=said) != one for one in stored.get(entry.key, [])):
             return True
     return False

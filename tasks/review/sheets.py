@@ -16,6 +16,7 @@ from evalmill.tasks.store.labelled import LabelledRun
 Cells = dict[str, str]
 
 FILLED_IN = ("verdict", "note", "better_target", "flags")
+WRITTEN = frozenset({"case_id", "context", "prompt", "answer", "targets", "answer_id", *FILLED_IN})
 _ALSO_CALLED = {"id": "case_id", "response": "answer", "notes": "note", "comment": "note"}
 COLUMN_NAMES = frozenset({"answer_id", "reviewer", *FILLED_IN, *_ALSO_CALLED.values()})
 

@@ -183,3 +183,20 @@ def test_exported_labels_keep_their_reviewers_when_read_elsewhere(run, workspace
     workspace.labels.rename("elsewhere")
     evalmill.review(run, labels="kept.csv")
     assert sorted(run.labels.select(said.columns).rows()) == sorted(said.rows())
+
+
+@pytest.mark.parametrize("change", [{"my remarks": "ask Legal"}, {"answer_id": ""}])
+def test_a_file_that_holds_more_than_its_stored_labels_is_not_written_over(run, change):
+    rows = [{**row, "verdict": "yes", **change} for row in sheet_of(run, sample=3)]
+    evalmill.review(run, labels=write_sheet("sheet.csv", rows))
+    before = Path("sheet.csv").read_bytes()
+    with pytest.raises(InputError, match="not stored"):
+        sheet_of(run, sample=4)
+    assert Path("sheet.csv").read_bytes() == before
+
+
+def test_a_second_reviewers_sheet_is_kept_though_it_agrees_with_the_first(run):
+    rows = label(run, lambda _: "yes", sample=3)
+    write_sheet("sheet.csv", [{**row, "reviewer": "two"} for row in rows])
+    with pytest.raises(InputError, match="not stored"):
+        sheet_of(run, sample=4)
