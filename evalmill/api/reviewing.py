@@ -44,6 +44,8 @@ class Review:
     changes: dict[str, int] | None = None
     """How many `cases` a promotion changed, how many answers it `accepted` and `rejected`, how
     many cases it `corrected`, and how many ties and unusable corrections it `left_out`."""
+    unmatched: int | None = None
+    """The rows of a file without ids whose prompt and answer are not in this run."""
 
 
 @dataclass(frozen=True)
@@ -94,9 +96,12 @@ def review(
     done = Review(stored.id)
     if labels is not None:
         labelled = LabelledRun(stored)
-        entries = read_entries(labelled, _read_sheet(Path(labels), encoding), _name(reviewer))
+        rows = _read_sheet(Path(labels), encoding)
+        # A random draw with some of its rows left out would be random no more.
+        entries = read_entries(labelled, rows, _name(reviewer), every_row=random)
         read = import_labels(labelled, entries, declared_random=random)
-        done = Review(stored.id, read.rows, read.stored, read.blank, read.is_random)
+        done = Review(stored.id, len(rows), read.stored, read.blank, read.is_random)
+        done = replace(done, unmatched=len(rows) - len(entries))
     if promote is not None:
         from evalmill.tasks.review import promoting
 

@@ -41,7 +41,7 @@ def command(
         uncertain: Take those near a threshold, and those on which evaluators disagree.
         unlabelled: Leave out those that somebody has labelled.
         to: Write the answers to this CSV file, in place of the page.
-        labels: Read labels from this file. It needs the columns case_id and verdict.
+        labels: Read labels from this file. It needs verdict, with case_id or prompt and answer.
         random: Declare that the rows of --labels were drawn at random from this run.
         encoding: Of the file of labels.
         promote: Make a new version of this collection from the run's labels.
@@ -82,6 +82,8 @@ def command(
 def _print_stored(done: "Review", collection: str | None) -> None:
     if done.rows is not None:
         print_text(f"Rows: {done.rows:,}. Labels stored: {done.stored:,}. Blank: {done.blank:,}.")
+        if done.unmatched:
+            print_text(f"Left out, as prompts or answers that this run lacks: {done.unmatched:,}.")
         if not done.random:
             print_text(
                 "These rows are no sample that evalmill drew, so they enter the corrected pass "

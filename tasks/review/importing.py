@@ -7,7 +7,7 @@ import polars as pl
 from evalmill.schemas.errors import InputError
 from evalmill.schemas.labels import Judgement
 from evalmill.tasks.review.desk import label_for
-from evalmill.tasks.review.matching import Answer, Matcher
+from evalmill.tasks.review.matching import Answer, Matcher, OtherAnswerError
 from evalmill.tasks.review.sheets import FILLED_IN, WRITTEN, SheetRow, judgement_of
 from evalmill.tasks.store.labelled import LabelledRun
 from evalmill.tasks.store.labels import add_labels
@@ -30,15 +30,17 @@ class Entry:
 
 @dataclass(frozen=True)
 class Imported:
-    rows: int
     stored: int
     blank: int
     is_random: bool
 
 
-def read_entries(run: LabelledRun, rows: list[SheetRow], reviewer: str) -> list[Entry]:
+def read_entries(
+    run: LabelledRun, rows: list[SheetRow], reviewer: str, *, every_row: bool = True
+) -> list[Entry]:
+    """Without `every_row`, a file without ids may also judge the answers of other systems."""
     matcher = Matcher(run, [row.cells for row in rows])
-    entries, problems = [], []
+    entries, problems, others = [], list[str](), list[str]()
     decided: dict[tuple[str, str], Entry] = {}
     for row in rows:
         try:
@@ -52,8 +54,9 @@ def read_entries(run: LabelledRun, rows: list[SheetRow], reviewer: str) -> list[
                 )
             entries.append(entry)
         except InputError as error:
-            problems.append(f"{row.place}: {str(error).removesuffix('.')}.".replace("?.", "?"))
-    if problems:
+            listed = others if isinstance(error, OtherAnswerError) and not every_row else problems
+            listed.append(f"{row.place}: {str(error).removesuffix('.')}.".replace("?.", "?"))
+    if problems := problems or ([] if entries else others):
         summary = f"Bad rows: {len(problems):,}. No label was stored."
         raise InputError("\n".join([*problems[:_PROBLEMS_SHOWN], summary]))
     return entries
@@ -80,7 +83,7 @@ def import_labels(run: LabelledRun, entries: list[Entry], *, declared_random: bo
     new = [label for key, label in after.items() if label is not before.get(key)]
     add_labels(run.run.workspace, new)
     blank = sum(entry.judgement.verdict is None for entry in entries)
-    return Imported(len(entries), len(new), blank, selection["population"].is_not_null().any())
+    return Imported(len(new), blank, selection["population"].is_not_null().any())
 
 
 def _declare(run: LabelledRun, entries: list[Entry]) -> pl.DataFrame:

@@ -21,6 +21,10 @@ _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _LIKE_A_DATE = re.compile(rf"(?=.*\d)(\d|[ ./:T-]|({_MONTHS})[a-z]*|[ap]m)+", re.I)
 
 
+class OtherAnswerError(InputError):
+    """A row without ids is about a prompt and an answer that this run does not have."""
+
+
 class Matcher:
     def __init__(self, run: LabelledRun, rows: list[Cells]) -> None:
         self._run = run
@@ -39,26 +43,52 @@ class Matcher:
         case_id, wanted = unguarded(cells.get("case_id", "")), cells.get("answer_id", "").lower()
         if wanted:
             return self._narrowed(self._with_id(wanted, case_id), cells)
+        if "case_id" not in cells and "prompt" in cells and "answer" in cells:
+            return self._by_text(cells)
         if not case_id:
             raise InputError("it has no case_id")
         if not (rows := self._of_case(case_id)):
-            raise InputError(f"run {self._run.run.id} has no answer to a case {case_id!r}")
+            hint = ". Without a column of ids, its prompt would find the case"
+            raise InputError(
+                f"run {self._run.run.id} has no answer to a case {case_id!r}"
+                + (hint if self._of_prompt(cells) else "")
+            )
         found = self._narrowed(rows, cells)
         if "answer" in cells:
-            given = _comparable(unguarded(cells["answer"]))
-            found = [one for one in found if given in self._texts[one["answer_id"]]]
+            found = self._answered(found, cells)
             if not found:
                 raise InputError(
                     f"case {case_id!r} was not answered {cells['answer'][:80]!r} in this run. "
                     "Correct the row, or rename the column `answer` if it holds something else"
                 )
-        if (count := len({one["answer_id"] for one in found})) > 1:
-            differing = [name for name in _NARROWING if len({one[name] for one in found}) > 1]
-            raise InputError(
-                f"case {case_id!r} has {count} different answers in this run. Say which with "
-                f"{' and '.join(differing)} columns, or with the answer_id of a sheet from --to"
+        return _of_one_answer(found, f"case {case_id!r}")
+
+    def _by_text(self, cells: Cells) -> list[Answer]:
+        rows = self._of_prompt(cells)
+        if not rows or not (found := self._answered(self._narrowed(rows, cells), cells)):
+            raise OtherAnswerError(
+                f"run {self._run.run.id} did not answer {cells['prompt'][:80]!r} "
+                f"with {cells['answer'][:80]!r}"
             )
-        return found
+        return _of_one_answer(found, "its prompt")
+
+    def _answered(self, found: list[Answer], cells: Cells) -> list[Answer]:
+        given = _comparable(unguarded(cells["answer"]))
+        return [one for one in found if given in self._texts[one["answer_id"]]]
+
+    def _of_prompt(self, cells: Cells) -> list[int]:
+        prompt = unguarded(cells.get("prompt", ""))
+        return self._by_prompt.get(_comparable(prompt), []) if prompt else []
+
+    @cached_property
+    def _by_prompt(self) -> dict[str | Decimal, list[int]]:
+        found = defaultdict(list)
+        for (name,), answers in self._run.answers.with_row_index("at").group_by("collection"):
+            cases = self._run.run.collection(self._run.uses[name]).scan()
+            prompts = cases.select("case_index", "prompt").drop_nulls().collect()
+            for at, prompt in answers.join(prompts, "case_index").select("at", "prompt").rows():
+                found[_comparable(prompt)].append(at)
+        return dict(found)
 
     def _with_id(self, answer_id: str, case_id: str) -> list[int]:
         if not (rows := self._by_id.get(answer_id)):
@@ -117,12 +147,25 @@ class Matcher:
         named = {unguarded(cells.get("case_id", "")) for cells in self._rows}
         numbers = {_as_number(case_id) for case_id in named} - {None}
         named |= {case_id for one in numbers for case_id in self._numbered_cases.get(one, [])}
+        case_ids = self._run.answers["case_id"]
+        without_ids = (cells for cells in self._rows if "case_id" not in cells)
+        named |= {case_ids[at] for cells in without_ids for at in self._of_prompt(cells)}
         answers = self._run.answers.filter(pl.col("case_id").is_in(list(named)))
         rows = self._run.with_texts(answers.unique("answer_id")).select("answer_id", "response")
         return {
             answer_id: {_comparable(text), _comparable(shortened(text))}
             for answer_id, text in rows.iter_rows()
         }
+
+
+def _of_one_answer(found: list[Answer], subject: str) -> list[Answer]:
+    if (count := len({one["answer_id"] for one in found})) > 1:
+        names = [name for name in ("case_id", *_NARROWING) if len({one[name] for one in found}) > 1]
+        raise InputError(
+            f"{subject} has {count} different answers in this run. Say which with "
+            f"{' and '.join(names)} columns, or with the answer_id of a sheet from --to"
+        )
+    return found
 
 
 def _as_number(text: str) -> Decimal | None:

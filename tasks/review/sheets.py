@@ -17,7 +17,8 @@ Cells = dict[str, str]
 
 FILLED_IN = ("verdict", "note", "better_target", "flags")
 WRITTEN = frozenset({"case_id", "context", "prompt", "answer", "targets", "answer_id", *FILLED_IN})
-_ALSO_CALLED = {"id": "case_id", "response": "answer", "notes": "note", "comment": "note"}
+_ALSO_CALLED = {"id": "case_id", "question": "prompt", "response": "answer"}
+_ALSO_CALLED |= {"notes": "note", "comment": "note"}
 COLUMN_NAMES = frozenset({"answer_id", "reviewer", *FILLED_IN, *_ALSO_CALLED.values()})
 
 _VERDICTS: dict[str, Verdict] = {
@@ -66,17 +67,21 @@ class SheetRow:
 def sheet_rows(name: str, rows: Iterable[tuple[int, dict[str, Any]]]) -> list[SheetRow]:
     """From each row's line and values, as a file reader gives them."""
     found = []
+    headers: dict[str, None] = {}
     for number, (line, values) in enumerate(rows, 2):
+        headers |= dict.fromkeys(values)
         cells = _by_our_names(values)
         # A spreadsheet numbers rows, and an editor lines. Cells with line breaks set them apart.
         place = f"row {number} (line {line})" if line > number else f"row {line}"
         found.append(SheetRow(f"{name}, {place}", cells))
     if not found:
         raise InputError(f"{name} has no rows.")
-    columns = {column: None for row in found for column in row.cells}
-    if "verdict" not in columns or columns.keys().isdisjoint({"case_id", "answer_id"}):
+    columns = {column for row in found for column in row.cells}
+    names_answers = columns & {"case_id", "answer_id"} or columns >= {"prompt", "answer"}
+    if "verdict" not in columns or not names_answers:
         raise InputError(
-            f"{name} needs the columns case_id and verdict, and has: {', '.join(columns)[:300]}."
+            f"{name} needs the column verdict, with case_id or with both prompt and answer. "
+            f"It has: {', '.join(headers)[:300]}."
         )
     return found
 

@@ -200,3 +200,33 @@ def test_a_second_reviewers_sheet_is_kept_though_it_agrees_with_the_first(run):
     write_sheet("sheet.csv", [{**row, "reviewer": "two"} for row in rows])
     with pytest.raises(InputError, match="not stored"):
         sheet_of(run, sample=4)
+
+
+def test_labels_without_ids_find_their_answers_by_text_and_may_cover_other_systems(workspace, cli):
+    store(workspace, [Case(prompt, ["x"]) for prompt in ("Who is it?", "Where?")])
+    run = answered(workspace, {"alpha": lambda _: "a", "beta": lambda _: "b"})
+    said = [("Who  is it?", "a", "yes"), ("Where?", "b", "no"), ("Where?", "c", "no")]
+    said += [("When?", "a", "no")]
+    rows = [dict(zip(("Question", "Answer", "Verdict"), row, strict=True)) for row in said]
+    with pytest.raises(InputError, match=r"row 4: run .* did not answer 'Where\?' with 'c'"):
+        submit(run, rows, random=True)
+    with pytest.raises(InputError, match="Bad rows: 2"):
+        submit(run, rows[2:])
+    with pytest.raises(InputError, match="its prompt would find the case"):
+        submit(run, [{"id": "1", **rows[0]}])
+    outcome = cli("review", "--labels", write_sheet("pooled.csv", rows))
+    assert "Rows: 4. Labels stored: 2." in outcome.out and "run lacks: 2." in outcome.out
+    found = run.labels.select("model", "verdict").rows()
+    assert sorted(found) == [("alpha", "pass"), ("beta", "fail")]
+
+
+def test_a_prompt_that_several_cases_share_needs_their_ids(workspace):
+    store(workspace, [Case("Summarise", ["x"], context=text) for text in ("One", "Two")])
+    run = answered(workspace, {"only": lambda _: "a"})
+    with pytest.raises(InputError, match="Say which with case_id columns"):
+        submit(run, [{"prompt": "Summarise", "answer": "a", "verdict": "yes"}])
+
+
+def test_missing_columns_are_explained_by_the_files_own_headers(run):
+    with pytest.raises(InputError, match=r"It has: id, Acceptable\?\.$"):
+        submit(run, [{"id": "s1", "Acceptable?": "Yes"}])
