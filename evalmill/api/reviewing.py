@@ -189,8 +189,8 @@ def calibrate(run: Run | str = "last", *, workspace: PathLike | None = None) -> 
     run_id = labelled.run.id
     if not any(label.verdict for label in labelled.labels):
         raise InputError(
-            f"No answer of run {run_id} has a label. Start with: evalmill review {run_id} "
-            "--sample 100"
+            f"No answer of run {run_id} has a label. "
+            f"Start with: evalmill review {labelled.run.as_arguments} --sample 100"
         )
     agreements = reviewer_agreement(as_frame(labelled.labels))
     return Calibration(run_id, calibrations(labelled.evidence()), agreements)

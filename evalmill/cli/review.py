@@ -49,6 +49,8 @@ def command(
         port: The page's port. 0 takes any free one.
         no_browser: Only print the page's address.
     """
+    from evalmill.api.results import stored_run
+
     done = evalmill.review(
         run,
         sample=sample,
@@ -66,6 +68,7 @@ def command(
         browser=not no_browser,
         workspace=workspace,
     )
+    named = stored_run(done.run_id, workspace).as_arguments
     if json:
         print_json(asdict(done))
     elif labels or promote:
@@ -74,9 +77,9 @@ def command(
         print_text("No answer fits that choice, so there is nothing to review.")
     elif to:
         print_text(f"Wrote {done.rows:,} answers to {to}. Fill in `verdict` with yes or no, then:")
-        print_text(f"evalmill review {done.run_id} --labels {shlex.quote(str(to))}")
+        print_text(f"evalmill review {named} --labels {shlex.quote(str(to))}")
     else:
-        print_text(f"Labels saved: {done.stored:,}. Next: evalmill calibrate {done.run_id}")
+        print_text(f"Labels saved: {done.stored:,}. Next: evalmill calibrate {named}")
 
 
 def _print_stored(done: "Review", collection: str | None) -> None:

@@ -109,6 +109,6 @@ def calibration_notes(calibrations: pl.DataFrame) -> list[str]:
     if (variants["n_random"] == 0).any():
         notes.append(
             "Without labels drawn at random from these very answers there is no corrected rate. "
-            "`evalmill review --sample 100` draws some."
+            "`evalmill review RUN --sample 100` draws some."
         )
     return notes

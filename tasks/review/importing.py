@@ -83,7 +83,9 @@ def import_labels(run: LabelledRun, entries: list[Entry], *, declared_random: bo
     new = [label for key, label in after.items() if label is not before.get(key)]
     add_labels(run.run.workspace, new)
     blank = sum(entry.judgement.verdict is None for entry in entries)
-    return Imported(len(new), blank, selection["population"].is_not_null().any())
+    is_drawn = selection["population"].is_not_null().any()
+    decided = {label.answer_id for label in after.values() if label.verdict}
+    return Imported(len(new), blank, is_drawn or decided.issuperset(run.answers["answer_id"]))
 
 
 def _declare(run: LabelledRun, entries: list[Entry]) -> pl.DataFrame:

@@ -63,10 +63,15 @@ class StoredRun:
                 raise
 
     @property
-    def resume_command(self) -> str:
+    def as_arguments(self) -> str:
+        """What names this run in a command that we suggest."""
         elsewhere = self.workspace != Workspace.at()
         where = f" --workspace {shlex.quote(str(self.workspace.root))}" if elsewhere else ""
-        return f"evalmill run --resume {self.id}{where}"
+        return f"{self.id}{where}"
+
+    @property
+    def resume_command(self) -> str:
+        return f"evalmill run --resume {self.as_arguments}"
 
     def collection(self, use: CollectionUse) -> StoredCollection:
         return open_collection(self.workspace, use.name, use.digest)

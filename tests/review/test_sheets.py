@@ -1,4 +1,5 @@
 import json
+import shlex
 from pathlib import Path
 
 import pytest
@@ -230,3 +231,16 @@ def test_a_prompt_that_several_cases_share_needs_their_ids(workspace):
 def test_missing_columns_are_explained_by_the_files_own_headers(run):
     with pytest.raises(InputError, match=r"It has: id, Acceptable\?\.$"):
         submit(run, [{"id": "s1", "Acceptable?": "Yes"}])
+
+
+def test_the_commands_that_we_suggest_work_for_a_workspace_elsewhere(run, workspace, cli):
+    moved = workspace.root.rename("another place")
+    suggested = cli("calibrate", "--workspace", moved).err.partition("with: evalmill ")[2]
+    written = cli(*shlex.split(suggested), "--to", "sheet.csv")
+    assert cli(*shlex.split(written.out.splitlines()[-1])[1:]).out.startswith("Rows: 80.")
+
+
+def test_labels_for_every_answer_are_said_to_count(run):
+    rows = [{"case_id": f"s{n}", "verdict": "yes"} for n in range(80)]
+    assert not submit(run, rows[1:]).random
+    assert submit(run, rows[:1]).random and calibration(run)["n_random"] == 80
