@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any
 
 import orjson
@@ -82,6 +83,11 @@ def _base(run: LabelledRun, name: str, answers: pl.DataFrame) -> StoredCollectio
     check_settings({"name": name}, CollectionSpec, {})
     if name in collection_names(run.run.workspace):
         return open_collection(run.run.workspace, name)
+    if Path(name).is_file():
+        raise InputError(
+            f"{name} is a file, and --promote takes a collection's name, such as "
+            f"{next(iter(run.uses))}. To get a file, `evalmill export` that collection afterwards."
+        )
     labelled = answers["collection"].unique().sort().to_list()
     if len(labelled) > 1:
         raise InputError(

@@ -160,3 +160,9 @@ def test_the_documented_loop(flows, cli, server):
 
     assert cli("review", first.run_id, "--promote", "bikes").status == 0
     assert failed_cases(evalmill.run("suite.yaml", progress=False)) & labelled == rejected
+
+
+def test_a_file_is_no_collection_to_promote_into(run):
+    Path("sums.jsonl").write_text("{}")
+    with pytest.raises(InputError, match=r"is a file.* such as sums\."):
+        submit(run, [{"case_id": "s1", "verdict": "yes"}], promote="sums.jsonl")
