@@ -168,3 +168,11 @@ def test_every_language_of_the_phrasebook_has_every_phrase():
 def test_a_bad_use_case_is_explained(make, keys, message):
     with pytest.raises(InputError, match=message):
         make("fairness", **keys)
+
+
+def test_junk_is_no_prompt(make, server):
+    junk = ['{"message": "Where is the shop?"}', "Fix my \x1b[31m bell", "My \ufffd chain broke"]
+    server.reply = lambda seen: shopper(seen, [*junk, *MESSAGES])
+    record, cases = make("performance")
+    assert [case["prompt"] for case in cases] == MESSAGES[:3]
+    assert record.generation.dropped["unusable reply"] >= len(junk)

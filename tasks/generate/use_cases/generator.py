@@ -39,6 +39,8 @@ _LENGTHS = {"short": "at most ten words", "medium": "one sentence", "long": "thr
 _TONES = ("neutral", "casual", "annoyed", "formal", "worried")
 _EXAMPLES_SHOWN = 3
 _LIST_ITEM = regex.compile(r"(?m)^\s*(?:\d+[.)]|[-*•]) +(.{4,})$")
+_NO_PROSE = regex.compile(r'^[\[{\s]*[\[{]\s*"|[\x00-\x08\x0e-\x1f\x7f\ufffd]')
+"""JSON, control characters, or bytes that were no text."""
 _SPEAKS_AS_THE_SYSTEM = regex.compile(
     r"(?i)\b(?:as an ai|language model|(?:how )?(?:can|may) i (?:help|assist) you|"
     r"i(?:['’]m| am) (?:sorry,? but|sorry to hear|here to|happy to help)|i can(?:no|['’])t "
@@ -145,6 +147,8 @@ class PromptGenerator(Generator[Prompt]):
     def _fault(self, draft: Prompt) -> str | None:
         text = draft.text
         if len(words(text)) < 2 or regex.search(r"\[\p{L}[\p{L} ']*\]|\b(?:Topic|Tone):", text):
+            return UNUSABLE
+        if _NO_PROSE.search(text) and not any(map(_NO_PROSE.search, self._case.examples)):
             return UNUSABLE
         if is_near_copy(text, [*self._case.examples, *self._examples]):
             return COPIES
