@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from evalmill.api.progress import say
 from evalmill.schemas.errors import InputError
 from evalmill.schemas.runs import RunRecord
 from evalmill.schemas.suite import Suite
@@ -15,7 +16,7 @@ from evalmill.suites.loading import (
     SuiteSource,
     load_env_files,
     load_suite,
-    suite_file,
+    settings_file,
     with_overrides,
 )
 from evalmill.tasks.models.targets import PROVIDERS
@@ -57,9 +58,9 @@ def run_of_source(
     for name, count in (("limit", limit), ("sample", sample)):
         if count is not None and count < 1:
             raise InputError(f"--{name} should be at least 1, not {count}.")
-    path = suite_file(source)
+    path = settings_file(source, as_tests=bool(arguments.get("models") or arguments.get("map")))
     load_env_files(path)
-    suite = load_suite(source, workspace, **arguments)
+    suite = load_suite(source, workspace, tell=say, **arguments)
     return new_run(workspace, suite, path, limit=limit, sample=sample, fresh=fresh)
 
 

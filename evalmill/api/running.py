@@ -19,7 +19,7 @@ from evalmill.suites.loading import (
     SuiteSource,
     load_env_files,
     load_suite,
-    suite_file,
+    settings_file,
     with_overrides,
 )
 from evalmill.tasks.models.ledger import INTERRUPTED
@@ -43,6 +43,8 @@ def run(
     judge: Entry | Sequence[Entry] | None = None,
     map: Mapping[str, str] | None = None,
     base_url: str | None = None,
+    max_queries: float | None = None,
+    max_queries_json: PathLike | None = None,
     limit: int | None = None,
     sample: int | None = None,
     fresh: bool = False,
@@ -60,6 +62,7 @@ def run(
     """
     arguments: dict[str, Any] = {"models": models, "evaluators": evaluators, "judge": judge}
     arguments |= {"map": map, "base_url": base_url}
+    arguments |= {"max_queries": max_queries, "max_queries_json": max_queries_json}
     arguments |= {"limit": limit, "sample": sample, "fresh": fresh}
     if resume is not None:
         # The same command with --resume added is natural, and what it names supplies its secrets.
@@ -86,6 +89,8 @@ def dry_run(
     judge: Entry | Sequence[Entry] | None = None,
     map: Mapping[str, str] | None = None,
     base_url: str | None = None,
+    max_queries: float | None = None,
+    max_queries_json: PathLike | None = None,
     limit: int | None = None,
     sample: int | None = None,
     fresh: bool = False,
@@ -96,6 +101,7 @@ def dry_run(
     """Check a suite and estimate its run. Only `probe` sends a request: one to each model."""
     arguments: dict[str, Any] = {"models": models, "evaluators": evaluators, "judge": judge}
     arguments |= {"map": map, "base_url": base_url}
+    arguments |= {"max_queries": max_queries, "max_queries_json": max_queries_json}
     arguments |= {"limit": limit, "sample": sample, "fresh": fresh}
     stored = run_of_source(suite, Workspace.at(workspace), budget_usd=budget_usd, **arguments)
     if stored.record.suite_path is None:
@@ -125,7 +131,7 @@ def rescore(
     if not earlier.parts("metrics"):
         raise InputError(f"Run {earlier.id} lacks answers. Continue it: {earlier.resume_command}")
     recall_secrets(earlier)
-    path, uses = suite_file(suite), []
+    path, uses = settings_file(suite), []
     overrides: dict[str, Any] = {"evaluators": evaluators, "judge": judge}
     if suite is None:
         settings = with_overrides(before.suite, earlier.workspace, **overrides)
@@ -135,7 +141,8 @@ def rescore(
     else:
         load_env_files(path)
         asked = {name: getattr(before.suite, name) for name in ("models", "prompts", "repeats")}
-        settings = load_suite(suite, earlier.workspace, **overrides).model_copy(update=asked)
+        settings = load_suite(suite, earlier.workspace, tell=say, **overrides)
+        settings = settings.model_copy(update=asked)
     kept = {"limit": before.limit, "sample": before.sample, "collections": uses}
     stored = new_run(earlier.workspace, settings, path, rescored_from=earlier.id, **kept)
     return carry_out(with_baseline(stored, None), progress)

@@ -9,7 +9,10 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from evalmill.api.collections import collection_spec, look_at, require_good_rows
+from evalmill.api.progress import say
 from evalmill.schemas.errors import InputError
+from evalmill.suites.foreign import ForeignFile, foreign_file
+from evalmill.suites.loading import load_env_files
 from evalmill.tasks.ingest.suggestions import usable_evaluators
 from evalmill.tasks.store.workspace import PathLike
 
@@ -35,6 +38,7 @@ def init(
     """Write a suite that runs as it is, and return its path.
 
     It is for the file or benchmark `source`, or else for a few questions written beside it.
+    A prompto, promptfoo or Litmus file becomes the suite that `run` would make of it.
     With `use_case`, it is not a suite but a use case to fill in.
     """
     target = Path(folder).expanduser()
@@ -43,6 +47,8 @@ def init(
         raise InputError("--use-case reads no file, so it takes no --from, --map or --records.")
     if use_case:
         files = {"use-case.yaml": _STARTER.with_name("use-case.yaml").read_bytes()}
+    elif foreign := foreign_file(source, as_tests=bool(map or records)):
+        files = _translated(foreign)
     elif source is not None:
         files = {"suite.yaml": _suite_for(source, target, map=dict(map or {}), **reading).encode()}
     elif map or records:
@@ -52,12 +58,25 @@ def init(
     if taken := [target / name for name in files if (target / name).exists()]:
         raise InputError(f"{taken[0]} exists already. Name another folder.")
     try:
-        target.mkdir(parents=True, exist_ok=True)
         for name, data in files.items():
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
             (target / name).write_bytes(data)
     except OSError as error:
         raise InputError(f"Cannot write in {target}: {error.strerror}.") from None
     return target / ("use-case.yaml" if use_case else "suite.yaml")
+
+
+def _translated(foreign: ForeignFile) -> dict[str, bytes]:
+    load_env_files(foreign.path)
+    translation = foreign.translate({})
+    for note in translation.notes:
+        say(note)
+    suite = _yaml({"name": foreign.path.stem, **translation.suite})
+    return {"suite.yaml": (_comments(translation.notes) + suite).encode(), **translation.files}
+
+
+def _comments(notes: Sequence[str]) -> str:
+    return "".join(f"# {ascii(line)[1:-1]}\n" for note in notes for line in note.split("\n"))
 
 
 def _suite_for(source: PathLike, folder: Path, **reading: Any) -> str:
@@ -74,10 +93,9 @@ def _suite_for(source: PathLike, folder: Path, **reading: Any) -> str:
         one.model_dump(exclude_none=True) if one.options or one.name else one.type
         for one in usable_evaluators(found.record, has_judge=False)
     ]
-    notes = "".join(f"# {ascii(note)[1:-1]}\n" for note in found.record.notes)
     start = _yaml({"name": spec.label, "collections": [entry]})
     end = _yaml({"evaluators": evaluators}) if evaluators else ""
-    return f"{notes}{start}{_MODELS}{end}"
+    return f"{_comments(found.record.notes)}{start}{_MODELS}{end}"
 
 
 def _yaml(value: Any) -> str:

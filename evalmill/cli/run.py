@@ -44,6 +44,8 @@ def command(
     skip_invalid: SkipInvalidOption = False,
     encoding: EncodingOption = "utf-8",
     base_url: str | None = None,
+    max_queries: float | None = None,
+    max_queries_json: Path | None = None,
     limit: int | None = None,
     sample: int | None = None,
     fresh: bool = False,
@@ -60,9 +62,12 @@ def command(
     """Ask models, score their answers and aggregate the scores.
 
     Args:
-        suite: A YAML suite or, with --model, a file of tests, a benchmark or a stored collection.
+        suite: A YAML suite, or a prompto, promptfoo or Litmus file. With --model: a file of tests,
+            a benchmark or a stored collection.
         model: One or more PROVIDER:MODEL, or a model's settings as YAML.
         base_url: The address of the server for --model and --judge.
+        max_queries: For a prompto file: the requests a minute of each group.
+        max_queries_json: For a prompto file: its JSON file of limits by group, api and model.
         limit: Take the first N cases of each collection.
         sample: Take N cases of each collection, the same ones every time.
         fresh: Ask again, even where an answer is stored.
@@ -78,6 +83,8 @@ def command(
         "judge": parse_entries(judge),
         "map": parse_map(map),
         "base_url": base_url,
+        "max_queries": max_queries,
+        "max_queries_json": max_queries_json,
         "limit": limit,
         "sample": sample,
         "fresh": fresh,

@@ -1,6 +1,6 @@
-"""A suite from a YAML file, from a mapping, or from a file of tests and a few arguments."""
+"""A suite from a YAML file, a mapping, another tool's file, or a file of tests and arguments."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +8,9 @@ from dotenv import load_dotenv
 
 from evalmill.schemas.errors import InputError
 from evalmill.schemas.suite import Suite
+from evalmill.suites.foreign import foreign_file, refuse_options
 from evalmill.suites.prompts import resolve_prompt
+from evalmill.suites.translation import keep_files
 from evalmill.tasks.evaluate.registry import check_evaluator
 from evalmill.tasks.ingest.benchmarks.registry import BENCHMARKS
 from evalmill.tasks.models.targets import PROVIDERS, check_model
@@ -30,6 +32,12 @@ def suite_file(source: SuiteSource | None) -> Path | None:
     return path.resolve() if path.suffix.lower() in (".yaml", ".yml") else None
 
 
+def settings_file(source: SuiteSource | None, *, as_tests: bool = False) -> Path | None:
+    """The file that says what to run: a suite, or another tool's equivalent."""
+    foreign = foreign_file(source, as_tests=as_tests)
+    return foreign.path if foreign else suite_file(source)
+
+
 def load_env_files(suite_path: Path | None) -> None:
     """The environment wins over the working folder's .env, and that over the suite's."""
     for folder in (Path.cwd(), *([suite_path.parent] if suite_path else [])):
@@ -45,9 +53,15 @@ def load_suite(
     *,
     map: Mapping[str, str] | None = None,
     base_url: str | None = None,
+    max_queries: float | None = None,
+    max_queries_json: PathLike | None = None,
+    tell: Callable[[str], None] = lambda _: None,
     **overrides: Any,
 ) -> Suite:
-    """`overrides` are keys of the suite. Those that are not None replace the source's."""
+    """`overrides` are keys of the suite. Those that are not None replace the source's.
+
+    `tell` gets what the user should know about another tool's file.
+    """
     given = {key: value for key, value in overrides.items() if value is not None}
     if base_url:
         given = {
@@ -56,10 +70,22 @@ def load_suite(
         }
         if "models" not in given and "judge" not in given:
             raise InputError("--base-url goes with --model. In a suite, give the model a base_url.")
-    path, checks = suite_file(source), {**CHECKS, "workspace": workspace}
+    path = suite_file(source)
     if map and (path or isinstance(source, Mapping)):
         raise InputError("--map goes with a file of tests. In a suite, give the collection a map.")
     checks = {**CHECKS, "resolve_prompt": resolve_prompt, "workspace": workspace}
+    limits = {"max_queries": max_queries, "max_queries_json": max_queries_json}
+    if foreign := foreign_file(source, as_tests=bool(map or given.get("models"))):
+        translation = foreign.translate({**given, **limits})
+        for note in translation.notes:
+            tell(note)
+        checks["folder"] = keep_files(translation, workspace)
+        # What the arguments replace need not be valid, or even be there.
+        kept = {key: value for key, value in translation.suite.items() if key not in given}
+        stand_in = {"models": ["recorded:any"]} if "models" in given else {}
+        suite = check_settings({"name": foreign.path.stem, **stand_in, **kept}, Suite, checks)
+        return with_overrides(suite, workspace, **given)
+    refuse_options(limits)
     if isinstance(source, Mapping):
         return check_settings({**source, **given}, Suite, checks)
     if path is None:

@@ -56,6 +56,11 @@ class Workspace:
         return self.root / "media"
 
     @property
+    def translations(self) -> Path:
+        """The cases made from other tools' files."""
+        return self.root / "translations"
+
+    @property
     def staging(self) -> Path:
         """Work in progress, on the same disk so that it can be renamed into place."""
         return self.root / "staging"

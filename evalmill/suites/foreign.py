@@ -1,0 +1,67 @@
+"""The other tools whose files run as they are.
+
+Each is a module with `recognises(path) -> bool`, which is cheap, and
+`translate(path, **options) -> Translation`, which raises InputError for what it cannot run.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from evalmill.schemas.errors import InputError
+from evalmill.suites.translation import Translation
+from evalmill.tasks.store.workspace import PathLike
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    module: str
+    suffixes: tuple[str, ...]
+    options: tuple[str, ...] = ()
+    """The arguments of a run that `translate` takes, where they are given."""
+    holds_tests: bool = False
+    """With --model or --map, such a file is read as any file of tests is."""
+
+
+FORMATS: list[Format] = []
+
+_OWN_OPTIONS = ("max_queries", "max_queries_json")
+
+
+@dataclass(frozen=True)
+class ForeignFile:
+    path: Path
+    format: Format
+
+    def translate(self, arguments: Mapping[str, Any]) -> Translation:
+        refuse_options(arguments, self.format)
+        given = {name: arguments.get(name) for name in self.format.options}
+        translation: Translation = import_module(self.format.module).translate(
+            self.path, **{name: value for name, value in given.items() if value is not None}
+        )
+        return translation
+
+
+def foreign_file(
+    source: PathLike | Mapping[str, Any] | None, *, as_tests: bool = False
+) -> ForeignFile | None:
+    if source is None or isinstance(source, Mapping):
+        return None
+    path = Path(source).expanduser()
+    for one in FORMATS:
+        may_be = path.suffix.lower() in one.suffixes and not (as_tests and one.holds_tests)
+        if may_be and path.is_file() and import_module(one.module).recognises(path):
+            return ForeignFile(path.resolve(), one)
+    return None
+
+
+def refuse_options(arguments: Mapping[str, Any], found: Format | None = None) -> None:
+    for name in _OWN_OPTIONS:
+        if arguments.get(name) is not None and not (found and name in found.options):
+            raise InputError(
+                f"--{name.replace('_', '-')} goes with a prompto file, run without --model. "
+                "Elsewhere, give the model `limits: {requests_per_minute: N}`."
+            )
