@@ -21,7 +21,7 @@ class Sums:
         self.options = options
         self.chance = random.Random(0)
         self.answered: Counter[tuple[int, ...]] = Counter()
-        self.requests = self.throttled = 0
+        self.requests = self.throttled = self.waiting = self.most_waiting = 0
         self.first = self.last = self.busy_s = 0.0
         self.tokens, self.refilled = float(options.limit or 0), time.monotonic()
         self.windows: Counter[int] = Counter()
@@ -29,7 +29,7 @@ class Sums:
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         if request.method == "GET":
             return web.json_response(self.stats())
-        prompt = str(orjson.loads(await request.read())["messages"][-1]["content"])
+        prompt = str(orjson.loads(await request.content.read())["messages"][-1]["content"])
         self.requests += 1
         self.first = self.first or time.monotonic()
         if (refusal := self.refuse(request)) is not None:
@@ -37,7 +37,10 @@ class Sums:
         if self.options.median_s:
             latency = self.chance.lognormvariate(math.log(self.options.median_s), 0.8)
             self.busy_s += latency
+            self.waiting += 1
+            self.most_waiting = max(self.most_waiting, self.waiting)
             await asyncio.sleep(latency)
+            self.waiting -= 1
         terms = tuple(map(int, re.findall(r"\d+", prompt)[-2:]))
         self.answered[terms] += 1
         self.last = time.monotonic()
@@ -80,6 +83,7 @@ class Sums:
             "answered": len(self.answered),
             "answered_twice": self.answered.total() - len(self.answered),
             "throttled": self.throttled,
+            "most_in_flight": self.most_waiting,
             "span_s": max(self.last - self.first, 0),
             "busy_s": self.busy_s,
         }

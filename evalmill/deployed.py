@@ -74,13 +74,16 @@ def _notify(_flow: object, ended: FlowRun, state: State[Any]) -> None:
     on_failure=[_notify],
     on_crashed=[_notify],
 )
-def nightly(suite: str, workspace: str, sample: int | None = None) -> State[Any]:
+def nightly(
+    suite: str, workspace: str, sample: int | None = None, dask: str | None = None
+) -> State[Any]:
     """Run a suite afresh, and notify if it fails. A retry continues the same run.
 
     Args:
         suite: The path of the suite's YAML file, which is read anew for each run.
         workspace: The folder that keeps the runs and the answers.
         sample: Take only this many cases of each collection.
+        dask: The address of a Dask scheduler, or `local`, to run the shards on.
     """
     place = Workspace.at(workspace)
     place.create()
@@ -94,11 +97,11 @@ def nightly(suite: str, workspace: str, sample: int | None = None) -> State[Any]
     try:
         earlier = _run_of(place, flow_run.id) if flow_run.run_count > 1 else None
         if earlier and not earlier.record.finished:
-            return _carry_out(reopen(earlier, None))
+            return _carry_out(reopen(earlier, None), dask)
         run = run_of_source(suite, place, limit=None, sample=sample, fresh=True)
         if not earlier and (later := _run_since_due(run)):
             return Cancelled(name="Skipped", message=f"Run {later.id} has caught up for this one.")
-        return _carry_out(run)
+        return _carry_out(run, dask)
     finally:
         lock.release()
 
@@ -114,9 +117,9 @@ def _run_since_due(run: StoredRun) -> StoredRun | None:
     return None
 
 
-def _carry_out(run: StoredRun) -> State[Any]:
+def _carry_out(run: StoredRun, dask: str | None) -> State[Any]:
     with run.claimed():
-        return carry_out_run(run)
+        return carry_out_run(run, dask)
 
 
 @flow(name="evalmill-benchmark", flow_run_name="{benchmark}", persist_result=False)
@@ -126,6 +129,7 @@ def benchmark(
     workspace: str,
     sample: int | None = None,
     fresh: bool = False,
+    dask: str | None = None,
 ) -> State[Any]:
     """Run a public benchmark. Stored answers are reused, so scoring it again costs nothing.
 
@@ -135,11 +139,12 @@ def benchmark(
         workspace: The folder that keeps the runs and the answers.
         sample: Take only this many cases.
         fresh: Ask again, even where an answer is stored.
+        dask: The address of a Dask scheduler, or `local`, to run the shards on.
     """
     place = Workspace.at(workspace)
     place.create()
     return _carry_out(
-        run_of_source(benchmark, place, limit=None, sample=sample, fresh=fresh, models=models)
+        run_of_source(benchmark, place, limit=None, sample=sample, fresh=fresh, models=models), dask
     )
 
 

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 
 from evalmill.flows.scheduler import Scheduler
 from evalmill.schemas.models import ModelSpec
 from evalmill.tasks.models.session import Session
 from evalmill.tasks.models.targets import BatchedTarget
-from evalmill.tasks.progress import meter
+from evalmill.tasks.progress import Meter, meter
 from evalmill.tasks.query import tasks
 from evalmill.tasks.query.planning import Shard
 from evalmill.tasks.query.recorded import plan_recorded
@@ -58,15 +59,21 @@ def _submit_queries(
     for shard in sorted(shards, key=lambda shard: shard.stored is None):
         client = session.client(shard.model)
         total = sum(one.rows for one in shards if one.model.label == shard.model.label)
+        progress = meter(shard.model.label, total)
         scheduler.submit(
             tasks.query,
             _label("query", run, shard.model, shard.collection.name, shard.name),
-            tasks.QueryJob(run, session, shard, meter(shard.model.label, total)),
-            then,
+            tasks.QueryJob(run, session, shard, progress),
+            partial(_count_in, progress, shard, then),
             line=client.scope,
             weight=shard.weight,
             alone=shard.stored is None or isinstance(client.target, BatchedTarget),
         )
+
+
+def _count_in(progress: Meter, shard: Shard, then: Then, parts: list[ResponsePart]) -> None:
+    progress.settle(shard.rows)
+    then(parts)
 
 
 def _label(verb: str, run: StoredRun, model: ModelSpec, collection: str, shard: str) -> str:

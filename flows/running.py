@@ -1,7 +1,7 @@
 """The main flow: collections to responses to scores to metrics."""
 
 import shutil
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,6 +10,7 @@ from prefect.client.schemas.objects import State
 from prefect.runtime import flow_run
 from prefect.states import Cancelled, Completed, Failed
 
+from evalmill.flows.cluster import dask_cluster
 from evalmill.flows.collecting import collect_all
 from evalmill.flows.concluding import conclude
 from evalmill.flows.querying import submit_responses
@@ -18,6 +19,7 @@ from evalmill.flows.scoring import Scoring
 from evalmill.flows.supervising import is_being_cancelled, supervised
 from evalmill.schemas.errors import InputError
 from evalmill.tasks.models.session import Session
+from evalmill.tasks.models.shared_session import LeadingSession
 from evalmill.tasks.report.tasks import write_report
 from evalmill.tasks.store.answers import spent_by
 from evalmill.tasks.store.files import is_disk_full
@@ -26,23 +28,26 @@ from evalmill.tasks.store.workspace import Workspace
 
 
 @flow(name="evalmill-run", flow_run_name="{suite} {run_id}", persist_result=False)
-def run_flow(workspace: str, run_id: str, suite: str) -> State[Any]:
+def run_flow(workspace: str, run_id: str, suite: str, dask: str | None = None) -> State[Any]:
     """Carry out, or continue, the run whose record is in the workspace.
 
     The caller has claimed the run. `suite` only names the flow run.
     """
-    return carry_out_run(read_run(Workspace.at(workspace), run_id))
+    return carry_out_run(read_run(Workspace.at(workspace), run_id), dask)
 
 
-def carry_out_run(run: StoredRun) -> State[Any]:
+def carry_out_run(run: StoredRun, dask: str | None = None) -> State[Any]:
     """The body of any flow that makes a run."""
     record = run.record
     record.flow_run_id = flow_run.id
     run.clear_tables()
     run.save()
-    session = Session(run.workspace, run.id, record.suite.budget_usd)
+    terms = (run.workspace, run.id, record.suite.budget_usd)
+    session = LeadingSession(*terms, run.scratch) if dask else Session(*terms)
     try:
-        with session, supervised(session) as scheduler:
+        with session, supervised(session) as scheduler, ExitStack() as stack:
+            if dask and isinstance(session, LeadingSession):
+                session.workers = stack.enter_context(dask_cluster(dask, run, scheduler))
             _carry_out(scheduler, run, session)
     except BaseException as error:
         record.status, record.reason = "incomplete", _explain(error, session)
@@ -73,6 +78,7 @@ def _carry_out(scheduler: Scheduler, run: StoredRun, session: Session) -> None:
     submit_responses(scheduler, run, session, scoring.submit)
     scheduler.drain()
     scoring.finish()
+    session.ledger.exchange()
     if not run.parts("responses") and not session.ledger.halted:
         raise InputError("No answer of the earlier run fits a case of these collections.")
     record.requests_sent = session.ledger.requests_sent

@@ -3,7 +3,7 @@
 import queue
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ from prefect import Task
 from prefect.client.schemas.objects import State
 from prefect.futures import PrefectFuture
 from prefect.runtime import flow_run
+from prefect.task_runners import TaskRunner
 from prefect.utilities.annotations import opaque
 
 R = TypeVar("R")
@@ -58,6 +59,12 @@ class Scheduler:
         self._lines: dict[str, _Line] = defaultdict(_Line)
         self._ended: queue.SimpleQueue[tuple[_Step, PrefectFuture[Any]]] = queue.SimpleQueue()
         self._failures: list[BaseException] = []
+        self._runners: dict[str, TaskRunner[Any]] = {}
+        self._workers = 1
+
+    def spread(self, runner: TaskRunner[Any], task_names: Iterable[str], workers: int) -> None:
+        """Give these tasks to a cluster, each of whose workers gets a line's usual load."""
+        self._runners, self._workers = dict.fromkeys(task_names, runner), workers
 
     def submit(
         self,
@@ -71,7 +78,8 @@ class Scheduler:
         alone: bool = False,
     ) -> None:
         """`then` gets the result, in the flow's own thread, and may submit more."""
-        weight = _CAPACITY if alone else max(weight, _LIGHTEST)
+        workers = self._workers if task.name in self._runners else 1
+        weight = _CAPACITY if alone else max(weight, _LIGHTEST) / workers
         step = _Step(task, label, job, then, line or task.name, weight)
         self._lines[step.line].waiting.append(step)
 
@@ -116,7 +124,11 @@ class Scheduler:
     def _start(self, step: _Step) -> None:
         self._lines[step.line].running.append(step.weight)
         _submitted[str(flow_run.id)] += 1
-        future = step.task.submit(step.label, opaque(step.job))
+        if runner := self._runners.get(step.task.name):
+            # Not opaque, which Dask would turn into a plain tuple.
+            future = runner.submit(step.task, {"label": step.label, "job": step.job})
+        else:
+            future = step.task.submit(step.label, opaque(step.job))
         future.add_done_callback(lambda _: self._ended.put((step, future)))
 
     def _finish(self, step: _Step, future: PrefectFuture[Any]) -> None:

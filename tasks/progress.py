@@ -16,7 +16,12 @@ class Meter:
         """Why it is not moving, if it is not."""
         self._started = time.monotonic()
         self._free = 0
+        self._settled = 0
         self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[type["Meter"], tuple[str, int | None]]:
+        """Another process gets a meter of its own, which nobody watches."""
+        return Meter, (self.label, self.total)
 
     def advance(self, count: int = 1) -> None:
         with self._lock:
@@ -27,6 +32,12 @@ class Meter:
         with self._lock:
             self.done += count
             self._free += count
+
+    def settle(self, count: int) -> None:
+        """This much more is finished, whether or not it was counted on the way."""
+        with self._lock:
+            self._settled += count
+            self.done = max(self.done, self._settled)
 
     @property
     def rate(self) -> float:

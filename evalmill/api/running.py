@@ -51,6 +51,7 @@ def run(
     resume: Run | str | None = None,
     baseline: Run | str | None = None,
     budget_usd: float | None = None,
+    dask: str | None = None,
     workspace: PathLike | None = None,
     progress: bool = True,
 ) -> Run:
@@ -59,6 +60,7 @@ def run(
     `suite` is a YAML file, a mapping with a suite's keys, or, with `models`, a file of tests or
     the name of a stored collection. A failed gate and an incomplete run are not raised: see the
     result's `status`. Bad input raises InputError. `baseline` replaces the suite's `gate.baseline`.
+    `dask` is "local", or the address of a Dask scheduler, to run the shards on.
     """
     arguments: dict[str, Any] = {"models": models, "evaluators": evaluators, "judge": judge}
     arguments |= {"map": map, "base_url": base_url}
@@ -71,14 +73,14 @@ def run(
             run_of_source(suite, earlier.workspace, **arguments)
         if any(value for name, value in arguments.items() if name != "fresh"):
             say(f"Run {earlier.id} continues with the settings that it began with.")
-        return carry_out(with_baseline(reopen(earlier, budget_usd), baseline), progress)
+        return carry_out(with_baseline(reopen(earlier, budget_usd), baseline), progress, dask)
     stored = run_of_source(suite, Workspace.at(workspace), budget_usd=budget_usd, **arguments)
     if progress and stored.record.suite_path is None:
         say_mapping(stored.record.suite)
     stored = with_baseline(stored, baseline)
     if twin := unfinished_twin(stored):
         say(f"This asks afresh. To continue the unfinished run instead: {twin.resume_command}")
-    return carry_out(stored, progress)
+    return carry_out(stored, progress, dask)
 
 
 def dry_run(
@@ -119,6 +121,7 @@ def rescore(
     *,
     evaluators: Entry | Sequence[Entry] | None = None,
     judge: Entry | Sequence[Entry] | None = None,
+    dask: str | None = None,
     workspace: PathLike | None = None,
     progress: bool = True,
 ) -> Run:
@@ -145,10 +148,10 @@ def rescore(
         settings = settings.model_copy(update=asked)
     kept = {"limit": before.limit, "sample": before.sample, "collections": uses}
     stored = new_run(earlier.workspace, settings, path, rescored_from=earlier.id, **kept)
-    return carry_out(with_baseline(stored, None), progress)
+    return carry_out(with_baseline(stored, None), progress, dask)
 
 
-def carry_out(stored: StoredRun, progress: bool) -> Run:
+def carry_out(stored: StoredRun, progress: bool, dask: str | None = None) -> Run:
     workspace, is_new = stored.workspace, not stored.path.exists()
     workspace.create()
     try:
@@ -158,7 +161,9 @@ def carry_out(stored: StoredRun, progress: bool) -> Run:
 
             stored.save()
             name = stored.record.suite.name
-            state = launch(run_flow, workspace=str(workspace.root), run_id=stored.id, suite=name)
+            state = launch(
+                run_flow, workspace=str(workspace.root), run_id=stored.id, suite=name, dask=dask
+            )
     except EvalmillError:
         if is_new and not any(workspace.answers.glob(f"*/{stored.id}.*")):
             # Nothing was bought, and `last` should go on meaning the last real run.

@@ -13,6 +13,9 @@ WorkspaceOption = Annotated[
 JsonOption = Annotated[bool, Parameter(help="Print one JSON value and nothing else.")]
 JunitOption = Annotated[Path | None, Parameter(help="Write the gate's checks as JUnit XML.")]
 MarkdownOption = Annotated[Path | None, Parameter(help="Write a summary for a pull request.")]
+DaskOption = Annotated[
+    str | None, Parameter(help="Run the shards on Dask: `local`, or a scheduler's address.")
+]
 MapOption = Annotated[
     list[str] | None, Parameter(help="FIELD=KEY: which key of the file holds a field. Repeatable.")
 ]

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import evalmill
 from evalmill.cli.options import (
+    DaskOption,
     EvaluatorOption,
     JsonOption,
     JudgeOption,
@@ -20,6 +21,7 @@ def command(
     *,
     evaluator: EvaluatorOption = None,
     judge: JudgeOption = None,
+    dask: DaskOption = None,
     junit: JunitOption = None,
     markdown: MarkdownOption = None,
     workspace: WorkspaceOption = None,
@@ -34,7 +36,7 @@ def command(
     evaluators, judges = parse_entries(evaluator), parse_entries(judge)
     return finish(
         lambda: evalmill.rescore(
-            run, suite, evaluators=evaluators, judge=judges, workspace=workspace
+            run, suite, evaluators=evaluators, judge=judges, dask=dask, workspace=workspace
         ),
         json,
         junit,

@@ -10,6 +10,7 @@ from cyclopts import Parameter
 import evalmill
 from evalmill.cli import BAD_INPUT
 from evalmill.cli.options import (
+    DaskOption,
     EncodingOption,
     EvaluatorOption,
     JsonOption,
@@ -52,6 +53,7 @@ def command(
     resume: str | None = None,
     baseline: str | None = None,
     budget_usd: float | None = None,
+    dask: DaskOption = None,
     dry_run: bool = False,
     probe: bool = False,
     junit: JunitOption = None,
@@ -99,7 +101,7 @@ def command(
         source = suite_for_file(suite, map=arguments.pop("map"), **reading)
     if not (dry_run or probe):
         return finish(
-            lambda: evalmill.run(source, resume=resume, baseline=baseline, **arguments),
+            lambda: evalmill.run(source, resume=resume, baseline=baseline, dask=dask, **arguments),
             json,
             junit,
             markdown,

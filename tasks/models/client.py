@@ -10,6 +10,7 @@ import polars as pl
 
 from evalmill.schemas.errors import InputError
 from evalmill.tasks.models.calls import Answer, CallError, Request
+from evalmill.tasks.models.crew import Crew
 from evalmill.tasks.models.dispatcher import dispatcher
 from evalmill.tasks.models.lane import Call
 from evalmill.tasks.models.ledger import Ledger
@@ -48,11 +49,13 @@ class Client:
         self.standing = Standing(spec, ledger, is_paid=is_paid)
         self._is_paid = is_paid
         self._ledger = ledger
-        self._address = (target.endpoint, spec.model)
-        dispatcher().join(self._address, self.standing, spec.limits)
+        self.address = (target.endpoint, spec.model)
+        self.crew: Crew | None = None
+        """Set where other processes ask this endpoint too."""
+        dispatcher().join(self.address, self.standing, spec.limits)
 
     def close(self) -> None:
-        dispatcher().leave(self._address, self.standing)
+        dispatcher().leave(self.address, self.standing)
 
     def key(self, encoded_request: str, repeat: int = 0, occurrence: int = 0) -> str:
         keyed = f"{self.scope}:{repeat}:{occurrence}:{encoded_request}"
@@ -116,6 +119,7 @@ class Client:
                 self._ask_by_calls(self.target, keys, requests, keep)
         finally:
             journal.close()
+            self._ledger.exchange()
         return pl.concat([stored, self.store.seal(journal)])
 
     def fetch(self, wanted: pl.DataFrame, locations: pl.DataFrame) -> pl.DataFrame:
@@ -163,8 +167,11 @@ class Client:
 
         pairs = zip(requests, keys, strict=True)
         calls = [Call(target, self.standing, request, finish, key) for request, key in pairs]
-        dispatcher().submit(self._address, calls)
-        done.wait()
+        if self.crew:
+            self.crew.send(self.address, calls, done)
+        else:
+            dispatcher().submit(self.address, calls)
+            done.wait()
         if raised:
             raise raised[0]
 

@@ -4,8 +4,9 @@ import asyncio
 import math
 import random
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import Any
 
 from evalmill.schemas.models import Limits
 from evalmill.tasks.models.calls import Answer, CallError, Fault, Request
@@ -31,6 +32,13 @@ class Call:
     failures: int = 0
 
 
+def strictest(stated: Collection[Limits]) -> Limits:
+    def least(name: str) -> Any:
+        return min(filter(None, (getattr(limits, name) for limits in stated)), default=None)
+
+    return Limits(**{name: least(name) for name in Limits.model_fields})
+
+
 class Lane:
     def __init__(self) -> None:
         self.users: dict[Standing, Limits] = {}
@@ -47,15 +55,10 @@ class Lane:
         self._usual_output = 256.0
 
     def apply_limits(self) -> None:
-        """The strictest of each that any user states."""
-
-        def least(name: str, default: float) -> float:
-            stated = [getattr(limits, name) for limits in self.users.values()]
-            return min(filter(None, stated), default=default)
-
-        self._concurrency = int(least("concurrency", DEFAULT_CONCURRENCY))
-        self._requests.per_second = least("requests_per_minute", math.inf) / 60
-        self._tokens.per_second = least("tokens_per_minute", math.inf) / 60
+        limits = strictest(self.users.values())
+        self._concurrency = limits.concurrency or DEFAULT_CONCURRENCY
+        self._requests.per_second = (limits.requests_per_minute or math.inf) / 60
+        self._tokens.per_second = (limits.tokens_per_minute or math.inf) / 60
 
     def add(self, calls: list[Call]) -> None:
         self._queue.extend(calls)

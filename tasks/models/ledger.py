@@ -16,7 +16,7 @@ class Ledger:
         self.over_budget: str | None = None
         self.stops: list[str] = []
         """The reasons that left work undone."""
-        self._spent_usd = spent_usd
+        self.spent_usd = spent_usd
         self._lock = threading.Lock()
         self.spend(0)
 
@@ -24,8 +24,11 @@ class Ledger:
         with self._lock:
             self.requests_sent += count
 
+    def exchange(self) -> None:
+        """Bring the run's other processes up to date, and hear from them. Here there are none."""
+
     def spend(self, usd: float) -> None:
         with self._lock:
-            self._spent_usd += usd
-            if self.budget_usd is not None and self._spent_usd >= self.budget_usd:
+            self.spent_usd += usd
+            if self.budget_usd is not None and self.spent_usd >= self.budget_usd:
                 self.over_budget = f"The budget of ${self.budget_usd:g} is spent."

@@ -21,8 +21,8 @@ _USER_INFO = re.compile(r"(?<=://)[^/?]*(?=@)")
 _PUBLIC_HEADERS = ("accept", "content-type", "user-agent")
 _HELD = "NOT_STORED_"
 
-_held: dict[str, str] = {}
-"""Values that a suite spelled out. They live in this process only."""
+withheld: dict[str, str] = {}
+"""Values that a suite spelled out. They live in memory only."""
 
 
 def is_credential(name: str) -> bool:
@@ -38,7 +38,7 @@ def withhold(spec: ModelSpec) -> ModelSpec:
         if not rest or rest in ("Bearer", "Basic") or "{{" in value:
             return value
         name = _HELD + digest(spec.label, endpoint, place)[:12]
-        _held[name] = value
+        withheld[name] = value
         return f"${{{name}}}"
 
     def in_url(url: str | None) -> str | None:
@@ -89,8 +89,8 @@ class Secrets:
 
         def look_up(found: re.Match[str]) -> str:
             variable = found[1]
-            if variable in _held:
-                value = _REFERENCE.sub(look_up, _held[variable])
+            if variable in withheld:
+                value = _REFERENCE.sub(look_up, withheld[variable])
             elif variable.startswith(_HELD):
                 raise InputError(
                     f"The value of {name or 'a URL'} may be a secret, so the run did not store it. "
@@ -109,7 +109,7 @@ class Secrets:
 
         def escaped(reference: re.Match[str], name: str) -> str:
             value = self.expand(reference[0], name)
-            return value if reference[1] in _held else quote(value, safe="")
+            return value if reference[1] in withheld else quote(value, safe="")
 
         url = self.expand(_QUERY_VALUE.sub(in_query, url))
         if user := _USER_INFO.search(url):

@@ -19,14 +19,14 @@ from evalmill.tasks.store.runs import StoredRun
 _SUMMED_OVER_TURNS = ("input_tokens", "output_tokens", "cost_usd", "latency_s")
 
 
-def answer_shard(
-    run: StoredRun, client: Client, shard: Shard, meter: Meter, *, look_again: bool
-) -> list[ResponsePart]:
-    """`look_again` is for a retry, whose first attempt may have bought answers."""
+def answer_shard(run: StoredRun, client: Client, shard: Shard, meter: Meter) -> list[ResponsePart]:
     planned = read_parquet(shard.path).with_columns(slot=slot_of(pl.col("key")))
     stored = shard.stored
-    if stored is None or look_again:
+    # An earlier try may have bought answers. Only a file tells, where its worker has died.
+    begun = shard.path.with_suffix(".begun")
+    if stored is None or begun.exists():
         stored = client.locate(planned["slot"], fresh=run.record.fresh)
+    begun.touch()
     locations = client.ask(planned, stored, meter=meter)
     sizes = planned.join(locations.unique("slot"), "slot", "left", maintain_order="left")["size"]
     parts = []

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from prefect.runtime import task_run
-
 from evalmill.schemas.models import ModelSpec
 from evalmill.tasks.engine import stage_task
 from evalmill.tasks.models.session import Session
@@ -40,7 +38,7 @@ class QueryJob:
 @stage_task("query")
 def query(label: str, job: QueryJob) -> list[ResponsePart]:
     client = job.session.client(job.shard.model)
-    return answer_shard(job.run, client, job.shard, job.meter, look_again=task_run.run_count > 1)
+    return answer_shard(job.run, client, job.shard, job.meter)
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def test_secrets_are_sent_and_never_written(flows, server, cli, tmp_path, monkey
     server.reply = echo
 
     outcomes = [cli("run", "suite.yaml"), cli("run", "suite.yaml", "--dry-run", "--probe")]
-    secrets._held.clear()
+    secrets.withheld.clear()
     outcomes += [cli("run", "--resume", "last"), cli("show", "last", "--failed")]
     assert [outcome.status for outcome in outcomes] == [3, 3, 3, 0]
     sent = json.dumps([(seen.path, seen.headers, seen.body) for seen in server.seen[-5:]])
