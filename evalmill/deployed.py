@@ -51,7 +51,7 @@ def _notify(_flow: object, ended: FlowRun, state: State[Any]) -> None:
     status = "crashed" if state.is_crashed() else run.record.status if run else "incomplete"
     notice = Notice(
         suite=suite.name,
-        status=status,
+        status="unpublished" if status == "passed" and run and run.publish_error else status,
         reason=state.message or "Prefect gives no reason.",
         run_id=run.id if run else None,
         flow_run_url=url_for(ended),

@@ -13,6 +13,7 @@ from prefect.states import Cancelled, Completed, Failed
 from evalmill.flows.cluster import dask_cluster
 from evalmill.flows.collecting import collect_all
 from evalmill.flows.concluding import conclude
+from evalmill.flows.publishing import publish_if_asked
 from evalmill.flows.querying import submit_responses
 from evalmill.flows.scheduler import HaltedError, Scheduler
 from evalmill.flows.scoring import Scoring
@@ -59,6 +60,8 @@ def carry_out_run(run: StoredRun, dask: str | None = None) -> State[Any]:
     # A halted run has a report too, hence a scheduler of its own.
     with suppress(Exception):
         Scheduler().call(write_report, f"report {record.suite.name}", run)
+    if unpublished := publish_if_asked(run):
+        return Failed(message=" ".join(filter(None, [record.reason, unpublished])))
     if record.status == "passed":
         return Completed(message="Passed.")
     ended = Cancelled if session.ledger.halted and is_being_cancelled() else Failed

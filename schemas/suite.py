@@ -11,7 +11,7 @@ from evalmill.schemas.collections import CollectionSpec
 from evalmill.schemas.evaluators import EvaluatorSpec
 from evalmill.schemas.gate import Gate
 from evalmill.schemas.models import ModelSpec
-from evalmill.schemas.operations import Notify, Schedule
+from evalmill.schemas.operations import Notify, PublishTo, Schedule
 from evalmill.schemas.prompts import DEFAULT_PROMPT, PromptEntry
 
 
@@ -28,6 +28,7 @@ class Suite(Settings):
     gate: Gate = Gate()
     schedule: Schedule | None = None
     notify: OneOrMany[Notify] = []
+    publish: PublishTo | None = None
 
     @model_validator(mode="after")
     def _names_are_unique(self) -> Self:

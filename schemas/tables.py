@@ -142,6 +142,21 @@ METRICS = _table(
     },
 )
 
+RUNS = _table(
+    "runs",
+    {
+        **_STAMPS,
+        "ended_at": _optional(TIME),
+        "status": _required(pl.String),
+        "reason": _optional(pl.String),
+        "limit": _optional(pl.Int64),
+        "sample": _optional(pl.Int64),
+        "rescored_from": _optional(pl.String),
+        "git_commit": _optional(pl.String),
+        "spent_usd": _optional(pl.Float64),
+    },
+)
+
 ANSWER_COLUMNS = tuple(_ANSWER)
 
 STORED_ANSWERS = _table(

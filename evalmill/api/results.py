@@ -42,6 +42,11 @@ class Run:
         return self._stored.record.reason
 
     @property
+    def publish_error(self) -> str | None:
+        """Why it is not where its suite's `publish` says."""
+        return self._stored.publish_error
+
+    @property
     def requests_sent(self) -> int:
         return self._stored.record.requests_sent
 

@@ -25,6 +25,7 @@ COMMANDS = {
     "prompts": "List, show, render, compare and test prompt templates.",
     "evaluators": "List the evaluators.",
     "export": "Write a run or a collection as JSONL, CSV or Parquet.",
+    "publish": "Copy a run's tables and report to a folder or an object store.",
     "serve": "Keep Prefect's UI running, with suites on their schedules.",
 }
 BAD_INPUT, INCOMPLETE = 2, 3

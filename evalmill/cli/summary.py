@@ -14,7 +14,7 @@ _STYLE = {"passed": "bold green", "failed": "bold red"}
 
 def print_run(run: Run, *, as_json: bool) -> int:
     stored = run._stored
-    remarks = list(filter(None, [*stored.record.notes, run.reason]))
+    remarks = list(filter(None, [*stored.record.notes, run.reason, run.publish_error]))
     if run.status != "running":
         remarks += _commonest_causes(run)
     if run.status == "incomplete":
@@ -30,7 +30,7 @@ def print_run(run: Run, *, as_json: bool) -> int:
         names = ("run_id", "path", "status", "reason", "requests_sent", "spent_usd")
         tables = ("metrics", "checks", "comparisons")
         print_json(
-            {name: getattr(run, name) for name in names}
+            {name: getattr(run, name) for name in (*names, "publish_error")}
             | {name: getattr(run, name).to_dicts() for name in tables}
         )
     else:
@@ -38,7 +38,7 @@ def print_run(run: Run, *, as_json: bool) -> int:
         print_text(headline(stored), _STYLE.get(run.status, "bold yellow"))
     for remark in remarks:
         (say if as_json else print_text)(remark)
-    return _EXIT_STATUS[run.status]
+    return _EXIT_STATUS["incomplete" if run.publish_error else run.status]
 
 
 def _commonest_causes(run: Run) -> list[str]:

@@ -19,7 +19,7 @@ _LONGEST_REASON = 1500
 class Notice:
     suite: str
     status: str
-    """`failed`, `incomplete` or `crashed`."""
+    """`failed`, `incomplete`, `crashed` or `unpublished`."""
     reason: str
     run_id: str | None = None
     flow_run_url: str | None = None

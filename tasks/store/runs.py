@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from evalmill.schemas.collections import CollectionUse
 from evalmill.schemas.errors import InputError
+from evalmill.schemas.operations import Publication
 from evalmill.schemas.runs import RunRecord
 from evalmill.tasks.store.collections import StoredCollection, open_collection
 from evalmill.tasks.store.files import is_disk_full, read_record, write_record
@@ -72,6 +73,22 @@ class StoredRun:
     @property
     def resume_command(self) -> str:
         return f"evalmill run --resume {self.as_arguments}"
+
+    def note_publication(self, error: str | None) -> None:
+        if self.record.suite.publish:
+            write_record(self.path / "publication.json", Publication(error=error))
+
+    @property
+    def publish_error(self) -> str | None:
+        """Why a finished run is not yet where its suite publishes, and what to do."""
+        if not (self.record.suite.publish and self.record.finished):
+            return None
+        path = self.path / "publication.json"
+        error = read_record(path, Publication).error if path.is_file() else "It was cut short."
+        return error and (
+            f"The run is saved, but not published. {error} "
+            f"To try again: evalmill publish {self.as_arguments}"
+        )
 
     def collection(self, use: CollectionUse) -> StoredCollection:
         return open_collection(self.workspace, use.name, use.digest)

@@ -1,0 +1,1 @@
+"""Copying finished runs to a folder or an object store."""
