@@ -57,6 +57,8 @@ class KeyMap(Settings):
     target: KeyPath = None
     cluster: KeyPath = None
     checks: KeyPath = None
+    request: KeyPath = None
+    """The case's own `model` and `parameters`. It is never detected."""
     target_form: TargetForm | None = None
     """How the target is written."""
 

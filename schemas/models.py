@@ -12,6 +12,8 @@ class Limits(Settings):
     concurrency: int | None = Field(None, ge=1, le=10_000)
     requests_per_minute: float | None = Field(None, gt=0)
     tokens_per_minute: float | None = Field(None, gt=0)
+    group: str | None = None
+    """Models of one group wait in one queue, and the limits apply to them together."""
 
 
 class Price(Settings):
@@ -47,6 +49,7 @@ class ModelSpec(Settings):
     context: str | None = None
 
     name_from: str | None = None
+    error_from: str | None = None
 
     @property
     def provider(self) -> str:

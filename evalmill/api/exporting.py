@@ -8,6 +8,7 @@ import polars as pl
 
 from evalmill.api.results import Run, stored_run
 from evalmill.schemas.errors import InputError
+from evalmill.suites.exporting import export_as
 from evalmill.tasks.report.answers import answer_parts, flattened
 from evalmill.tasks.report.exporting import export_table
 from evalmill.tasks.store.collections import collection_names, open_collection
@@ -23,12 +24,18 @@ def export(
     to: PathLike,
     *,
     table: Table | None = None,
+    format: Literal["prompto", "litmus"] | None = None,
     workspace: PathLike | None = None,
 ) -> int:
     """Write a run or a collection as JSONL, CSV or Parquet, by the extension. Returns the rows.
 
-    A run gives a row for each answer, with its case and its scores, unless `table` names one.
+    A run gives a row for each answer, with its case and its scores, unless `table` names one,
+    or `format` names another tool whose results it is to be written as.
     """
+    if format and table:
+        raise InputError("Give either --format or --table.")
+    if format:
+        return export_as(format, _answered(stored_run(source, workspace)), Path(to))
     place = Workspace.at(workspace)
     if isinstance(source, str) and source in collection_names(place) and table is None:
         return export_table(open_collection(place, source).shards(), Path(to))
@@ -38,9 +45,13 @@ def export(
         raise InputError(f"{error} No collection has that name either.") from None
     if table == "labels":
         return export_table(iter([Run(run).labels]), Path(to))
+    return export_table(_parts(_answered(run, table), table), Path(to))
+
+
+def _answered(run: StoredRun, table: RunTable | None = None) -> StoredRun:
     if not run.parts(table or "responses"):
         raise InputError(f"Run {run.id} has no {table or 'responses'}.")
-    return export_table(_parts(run, table), Path(to))
+    return run
 
 
 def _parts(run: StoredRun, table: RunTable | None) -> Iterator[pl.DataFrame]:

@@ -13,6 +13,7 @@ from evalmill.api.progress import say
 from evalmill.schemas.errors import InputError
 from evalmill.suites.foreign import ForeignFile, foreign_file
 from evalmill.suites.loading import load_env_files
+from evalmill.suites.translation import without_secrets
 from evalmill.tasks.ingest.suggestions import usable_evaluators
 from evalmill.tasks.store.workspace import PathLike
 
@@ -68,7 +69,7 @@ def init(
 
 def _translated(foreign: ForeignFile) -> dict[str, bytes]:
     load_env_files(foreign.path)
-    translation = foreign.translate({})
+    translation = without_secrets(foreign.translate({}))
     for note in translation.notes:
         say(note)
     suite = _yaml({"name": foreign.path.stem, **translation.suite})

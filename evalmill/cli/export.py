@@ -12,6 +12,7 @@ def command(
     *,
     to: Path,
     table: Literal["responses", "scores", "metrics", "labels"] | None = None,
+    format: Literal["prompto", "litmus"] | None = None,
     workspace: WorkspaceOption = None,
     json: JsonOption = False,
 ) -> None:
@@ -21,8 +22,10 @@ def command(
         source: A run or the name of a collection.
         to: A file that ends in .jsonl, .csv or .parquet.
         table: One of a run's tables. Default: each answer with its case and its scores.
+        format: Write a run as prompto's completed file (.jsonl, .csv) or as Litmus's results
+            (.json, .jsonl).
     """
-    rows = evalmill.export(source, to, table=table, workspace=workspace)
+    rows = evalmill.export(source, to, table=table, format=format, workspace=workspace)
     if json:
         print_json({"path": to.resolve(), "rows": rows})
     else:

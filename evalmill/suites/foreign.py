@@ -5,6 +5,7 @@ Each is a module with `recognises(path) -> bool`, which is cheap, and
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -26,9 +27,14 @@ class Format:
     """With --model or --map, such a file is read as any file of tests is."""
 
 
-FORMATS: list[Format] = []
-
 _OWN_OPTIONS = ("max_queries", "max_queries_json")
+
+FORMATS: list[Format] = [
+    Format("Litmus", "evalmill.suites.litmus", (".json",), ("judge",), holds_tests=True),
+    Format(
+        "prompto", "evalmill.suites.prompto", (".jsonl", ".csv"), _OWN_OPTIONS, holds_tests=True
+    ),
+]
 
 
 @dataclass(frozen=True)
@@ -53,8 +59,10 @@ def foreign_file(
     path = Path(source).expanduser()
     for one in FORMATS:
         may_be = path.suffix.lower() in one.suffixes and not (as_tests and one.holds_tests)
-        if may_be and path.is_file() and import_module(one.module).recognises(path):
-            return ForeignFile(path.resolve(), one)
+        # What cannot be read is reported by whoever reads it next.
+        with suppress(OSError):
+            if may_be and path.is_file() and import_module(one.module).recognises(path):
+                return ForeignFile(path.resolve(), one)
     return None
 
 

@@ -89,6 +89,11 @@ def load_suite(
     if isinstance(source, Mapping):
         return check_settings({**source, **given}, Suite, checks)
     if path is None:
+        if passed_over := foreign_file(source):
+            tell(
+                f"With --model or --map, {source} is a plain file of tests, and its own requests "
+                f"are not used. Without them, it runs as a {passed_over.format.name} file."
+            )
         return _suite_for_tests(source, workspace, map, given)
     suite = read_settings(path, Suite, checks)
     if "name" not in suite.model_fields_set:

@@ -1,13 +1,22 @@
 """What a file written for another tool becomes."""
 
 import hashlib
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import orjson
+
+from evalmill.schemas.collections import CollectionSpec, KeyMap
 from evalmill.schemas.errors import InputError
+from evalmill.tasks.models.secrets import is_credential
 from evalmill.tasks.store.files import atomic, digest
 from evalmill.tasks.store.workspace import Workspace
+
+_OPENS_A_TAG = re.compile(r"(?<=\$)\{|\{(?=[{%#]|\Z)")
+_IN_A_URL = re.compile(r"(?<=[?&])([^=&]+)=([^&]*)|(?<=://)[^/?]*(?=@)")
 
 
 @dataclass(frozen=True)
@@ -33,3 +42,58 @@ def keep_files(translation: Translation, workspace: Workspace) -> Path:
     except OSError as error:
         raise InputError(f"Cannot write in {folder}: {error.strerror}.") from None
     return folder
+
+
+def generated_collection(name: str, keys: dict[str, str]) -> dict[str, Any]:
+    """The entry for cases.jsonl. Only `keys` are fields: nothing else is guessed to be one."""
+    absent = [one for one in KeyMap.model_fields if one not in (*keys, "request", "target_form")]
+    return {
+        "name": CollectionSpec(path=Path(name.replace("/", "-") + ".jsonl")).label,
+        "path": "cases.jsonl",
+        "map": {**keys, **dict.fromkeys(absent, "")},
+    }
+
+
+def json_lines(rows: Iterable[dict[str, Any]]) -> bytes:
+    return b"".join(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)
+
+
+def as_literal(text: str) -> str:
+    """A template that gives just this text, and reads no ${VARIABLE}."""
+    return _OPENS_A_TAG.sub('{{ "{" }}', text)
+
+
+def without_secrets(translation: Translation) -> Translation:
+    """For writing out: each credential that a model spells out becomes a ${VARIABLE}."""
+    variables: dict[str, str] = {}
+    notes = list(translation.notes)
+
+    def reference(name: str, value: str) -> str:
+        if "${" in value or "{{" in value or value.strip() in ("", "Bearer"):
+            return value
+        if value not in variables:
+            stem = re.sub(r"\W", "_", f"EVALMILL_{name.upper()}", flags=re.ASCII)
+            is_taken = stem in variables.values()
+            variables[value] = f"{stem}_{len(variables) + 1}" if is_taken else stem
+            notes.append(f"The value of {name} may be a secret. Put it in {variables[value]}.")
+        return f"${{{variables[value]}}}"
+
+    def in_url(found: re.Match[str]) -> str:
+        if found[1] is None:
+            return reference("login", found[0])
+        return (
+            f"{found[1]}={reference(found[1], found[2])}" if is_credential(found[1]) else found[0]
+        )
+
+    def cleaned(node: Any, key: str = "", is_sent: bool = False) -> Any:
+        if isinstance(node, dict):
+            is_sent = is_sent or key in ("headers", "body")
+            return {name: cleaned(value, name, is_sent) for name, value in node.items()}
+        if isinstance(node, list):
+            return [cleaned(item, key, is_sent) for item in node]
+        if isinstance(node, str) and is_sent and is_credential(key):
+            return reference(key, node)
+        is_url = isinstance(node, str) and key in ("url", "base_url")
+        return _IN_A_URL.sub(in_url, node) if is_url else node
+
+    return Translation(cleaned(translation.suite), translation.files, notes)

@@ -19,6 +19,7 @@ from evalmill.tasks.ingest.conversations import (
 from evalmill.tasks.ingest.detection.columns import flat_text, is_empty
 from evalmill.tasks.ingest.detection.findings import Mapping
 from evalmill.tasks.ingest.formats.rows import TOO_DEEP
+from evalmill.tasks.ingest.own_settings import read_checks, read_request
 from evalmill.tasks.ingest.target_forms import answers_in, final_answer
 from evalmill.tasks.store.cases import Case
 from evalmill.tasks.store.keys import as_text, getter, plain_keys
@@ -51,6 +52,7 @@ class CaseMaker:
         self._choice_keys = plain_keys(keys.get("choices", ""))
         self._kept = {name: getter(path) for name, path in kept.items()}
         self._read_conversation = ConversationReader(keep_image)
+        self._read_as_written = ConversationReader(keep_image, as_written=True)
         used_up = {name: path for name, path in keys.items() if name != "cluster"}
         if self._form == "final":
             del used_up["target"]
@@ -90,10 +92,13 @@ class CaseMaker:
             id=as_text(fields.get("id")),
             cluster=_cluster(fields.get("cluster")),
             context=_joined(fields.get("context")),
-            checks=_checks(fields.get("checks")),
+            checks=read_checks(fields.get("checks")),
+            request=read_request(fields.get("request")),
         )
         target = fields.get("target")
-        if is_conversation(prompt) and "messages" not in fields:
+        if case.request and is_conversation(fields.get("messages")) and is_empty(prompt):
+            self._add_as_written(case, fields["messages"], file)
+        elif is_conversation(prompt) and "messages" not in fields:
             target = self._add_messages(case, prompt, None, target, file, others)
         elif not is_empty(fields.get("messages")):
             target = self._add_messages(case, fields["messages"], prompt, target, file, others)
@@ -144,6 +149,13 @@ class CaseMaker:
         if len(messages) > 1 or not isinstance(messages[0]["content"], str):
             case.messages = dumps(messages).decode()
         return target
+
+    def _add_as_written(self, case: Case, given: Any, file: str) -> None:
+        """A case that spells out its request is sent just so."""
+        messages = self._read_as_written(given, file)
+        case.prompt = next((text_of(one) for one in messages[::-1] if one["role"] == "user"), "")
+        if not case.prompt.strip() or messages != [{"role": "user", "content": case.prompt}]:
+            case.messages = dumps(messages).decode()
 
     def _add_choices(self, case: Case, given: Any, target: Any) -> None:
         choices = read_choices(given, self._choice_keys)
@@ -214,15 +226,3 @@ def _cluster(value: Any) -> str | None:
     return (
         sha256(text.encode(errors="replace")).hexdigest()[:16] if text and len(text) > 64 else text
     )
-
-
-def _checks(value: Any) -> str | None:
-    if is_empty(value):
-        return None
-    checks = listed(value) if isinstance(value, str) else value
-    if not isinstance(checks, list) or not all(isinstance(check, dict) for check in checks):
-        raise BadRowError('the checks are no list of objects, such as [{"type": "contains", ...}]')
-    # What a check may do is decided when it is about to run, since that depends on the suite.
-    if not all(isinstance(check.get("type"), str) for check in checks):
-        raise BadRowError('a check has no "type", such as "contains"')
-    return dumps(checks).decode()

@@ -71,8 +71,10 @@ def text_of(message: Message) -> str:
 
 
 class ConversationReader:
-    def __init__(self, keep_image: ImageKeeper) -> None:
+    def __init__(self, keep_image: ImageKeeper, *, as_written: bool = False) -> None:
+        """`as_written` leaves parts apart, and believes what they say of their media."""
         self._keep_image = keep_image
+        self._as_written = as_written
 
     def __call__(self, value: Any, file: str) -> list[Message]:
         if isinstance(value, str):
@@ -96,7 +98,7 @@ class ConversationReader:
             raise BadRowError(f"a {role} message has no text")
         given = content if isinstance(content, list) else [content]
         parts = [self._part(part, file) for part in given]
-        if all(part["type"] == "text" for part in parts):
+        if not self._as_written and all(part["type"] == "text" for part in parts):
             return text_of({"content": parts})
         return parts
 
@@ -111,12 +113,14 @@ class ConversationReader:
                 if isinstance(place, dict):
                     place = f"data:,{place['data']}" if place.get("data") else place.get("url")
                 if isinstance(place, str):
-                    return self._image(place, Path(file).parent)
+                    kept = ("media_type", "detail") if self._as_written else ()
+                    stated = {name: str(part[name]) for name in kept if part.get(name)}
+                    return self._image(place, Path(file).parent, stated)
         raise BadRowError("a part of a message is neither text nor an image")
 
-    def _image(self, place: str, folder: Path) -> dict[str, str]:
-        if place.startswith(("http://", "https://")):
-            return {"type": "image", "url": place}
+    def _image(self, place: str, folder: Path, stated: dict[str, str]) -> dict[str, str]:
+        if place.startswith(("http://", "https://", "gs://")):
+            return {"type": "image", "url": place, **stated}
         try:
             if place.startswith("data:"):
                 data = base64.b64decode(place.partition(",")[2])
@@ -128,10 +132,11 @@ class ConversationReader:
         except (OSError, ValueError, binascii.Error) as error:
             cause = getattr(error, "strerror", None) or error
             raise BadRowError(f"cannot read the image {place[:80]!r}: {cause}") from None
-        for media_type, start in _IMAGE_STARTS.items():
-            if re.match(start, data):
-                return {"type": "image", "media_type": media_type, "digest": self._keep_image(data)}
-        raise BadRowError(f"{place[:80]!r} is no PNG, JPEG, GIF or WebP image")
+        found = (kind for kind, start in _IMAGE_STARTS.items() if re.match(start, data))
+        if not (media_type := stated.get("media_type") or next(found, None)):
+            raise BadRowError(f"{place[:80]!r} is no PNG, JPEG, GIF or WebP image")
+        digest = self._keep_image(data)
+        return {"type": "image", "media_type": media_type, "digest": digest, **stated}
 
 
 def _role(message: dict[str, Any]) -> str:

@@ -49,7 +49,8 @@ class Client:
         self.standing = Standing(spec, ledger, is_paid=is_paid)
         self._is_paid = is_paid
         self._ledger = ledger
-        self.address = (target.endpoint, spec.model)
+        group = spec.limits.group
+        self.address = ("group", group) if group else (target.endpoint, spec.model)
         self.crew: Crew | None = None
         """Set where other processes ask this endpoint too."""
         dispatcher().join(self.address, self.standing, spec.limits)

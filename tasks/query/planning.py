@@ -18,7 +18,7 @@ from evalmill.tasks.models.client import Client
 from evalmill.tasks.models.session import Session
 from evalmill.tasks.models.targets import Target
 from evalmill.tasks.prompts.rendering import CaseRow, Renderer, case_variables
-from evalmill.tasks.query.selection import chosen_cases
+from evalmill.tasks.query.selection import cases_for
 from evalmill.tasks.store.journal import slot_of
 from evalmill.tasks.store.parts import SHARD_BYTES, SHARD_ROWS, write_parquet
 from evalmill.tasks.store.runs import StoredRun
@@ -71,6 +71,8 @@ def plan(run: StoredRun, session: Session, models: list[ModelSpec], folder: Path
                     write_parquet(frame, path)
                     shards.append(Shard(name, use, prompt.name, model, path, frame.height, weight))
                     keys.append(frame.select(slot=slot_of(pl.col("key")), shard=len(keys)))
+    if not shards:
+        return []
     wanted = pl.concat(keys)
     later = wanted.filter(pl.col("shard") > pl.col("shard").min().over("slot"))
     waiting = set(later["shard"].unique())
@@ -109,7 +111,7 @@ def _rows(
     mapping = collection.record.mapping
     renderer = Renderer(prompt, mapping, use.instruction, run.workspace)
     parameters = {**client.target.spec.parameters, **prompt.parameters}
-    for cases in collection.shards(chosen_cases(collection.scan(), run.record)):
+    for cases in collection.shards(cases_for(client.target.spec, collection.scan(), run.record)):
         for case, examples in renderer.with_examples(cases.iter_rows(named=True)):
             own = orjson.loads(case["request"]).get("parameters", {}) if case["request"] else None
             settings = {**parameters, **own} if own else parameters

@@ -14,7 +14,7 @@ from evalmill.schemas.prompts import DEFAULT_PROMPT
 from evalmill.schemas.tables import RESPONSES, dtypes
 from evalmill.tasks.models.providers.application import as_passages
 from evalmill.tasks.prompts.rendering import Renderer
-from evalmill.tasks.query.selection import chosen_cases
+from evalmill.tasks.query.selection import cases_for
 from evalmill.tasks.store.collections import StoredCollection
 from evalmill.tasks.store.keys import as_text, getter
 from evalmill.tasks.store.responses import ResponsePart, write_responses
@@ -42,7 +42,7 @@ def plan_recorded(run: StoredRun, model: ModelSpec) -> Iterator[RecordedShard]:
         if model.name_from:
             rows = _share_cases(collection, model.name_from)
         cases = collection.scan().filter(pl.col("case_index").is_in(rows["case_index"].implode()))
-        if (chosen := chosen_cases(cases, run.record)) is not None:
+        if (chosen := cases_for(model, cases, run.record)) is not None:
             rows = rows.filter(pl.col("case_index").is_in(chosen.implode()))
         start = 0
         for number, length in enumerate(collection.record.part_rows):
@@ -104,18 +104,22 @@ def read_recorded(run: StoredRun, shard: RecordedShard) -> ResponsePart:
 
     renderer = Renderer(DEFAULT_PROMPT, collection.record.mapping, shard.collection.instruction)
     sent = [orjson.dumps(renderer.messages(case)).decode() for case in cases.iter_rows(named=True)]
-    missing = pl.col("response").is_null()
+    has_answer, error = pl.col("response").is_not_null(), pl.col("error")
+    absent = pl.lit(f"The file has no answer at {model.model!r}.")
+    failed = error.is_not_null() | ~has_answer
     responses = cases.select(
         *_IDENTITY,
         column(model.model, _answer_text, "response"),
+        column(model.error_from, lambda value: as_text(value or None), "error"),
         column(model.context, as_passages, "retrieved"),
         column(model.name_from, as_text, "model").fill_null(model.label),
         messages=pl.Series(sent, dtype=pl.String),
     ).with_columns(
         prompt_name=pl.lit(DEFAULT_PROMPT.name),
         repeat=0,
-        status=pl.when(missing).then(pl.lit("error")).otherwise(pl.lit("ok")),
-        error=pl.when(missing).then(pl.lit(f"The file has no answer at {model.model!r}.")),
+        response=pl.when(~failed).then("response"),
+        status=pl.when(failed).then(pl.lit("error")).otherwise(pl.lit("ok")),
+        error=pl.when(failed).then(error.fill_null(absent)),
         reused=False,
     )
     return write_responses(run, shard.collection, shard.name, responses)

@@ -1,8 +1,12 @@
-"""Which cases a run with --limit or --sample takes."""
+"""Which cases a run takes, and which models they go to."""
 
 import polars as pl
 
+from evalmill.schemas.errors import InputError, suggest
+from evalmill.schemas.models import ModelSpec
 from evalmill.schemas.runs import RunRecord
+
+_OWN_MODEL = pl.col("request").str.json_path_match("$.model")
 
 
 def chosen_cases(cases: pl.LazyFrame, record: RunRecord) -> pl.Series | None:
@@ -17,3 +21,21 @@ def chosen_cases(cases: pl.LazyFrame, record: RunRecord) -> pl.Series | None:
         return None
     indexes = cases.select("case_index").collect().to_series().sort()
     return indexes.head(record.limit) if record.limit is not None else indexes
+
+
+def cases_for(model: ModelSpec, cases: pl.LazyFrame, record: RunRecord) -> pl.Series | None:
+    """The chosen cases, less those that name another model as their own."""
+    chosen = chosen_cases(cases, record)
+    own = cases.filter(pl.col("request").is_not_null()).select("case_index", model=_OWN_MODEL)
+    routed = own.drop_nulls().collect()
+    if routed.is_empty():
+        return chosen
+    known = [one.label for one in record.suite.models]
+    if unknown := sorted(set(routed["model"].unique()) - set(known)):
+        raise InputError(
+            f"A case names its own model, {unknown[0]!r}, which the suite lacks. "
+            f"{suggest(unknown[0], known)}"
+        )
+    indexes = cases.select("case_index").collect().to_series() if chosen is None else chosen
+    elsewhere = routed.filter(pl.col("model") != model.label)["case_index"]
+    return indexes.filter(~indexes.is_in(elsewhere.implode()))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import httpx
 import orjson
 
 from evalmill.schemas.errors import InputError
@@ -50,6 +51,12 @@ class HttpApplication(RemoteTarget):
         self._body = None if body is None else self._compile(body, "body")
         if not self._used:
             raise InputError("neither its url nor its body holds the case. Add {{ prompt }}.")
+        self._case_headers = {
+            name: Template(self.headers[name], f"the header {name}")
+            for name, value in spec.headers.items()
+            if "{{" in value
+        }
+        self._used.update(*(template.variables for template in self._case_headers.values()))
         self.variable_names = frozenset(self._used - _FROM_REQUEST)
         self._output = getter(spec.output) if spec.output else None
         self._context = getter(spec.context) if spec.context else None
@@ -87,11 +94,23 @@ class HttpApplication(RemoteTarget):
         try:
             url = parse_url(self._url.render(values)) if self._url.variables else self.url
             body = self._body and self._body(values)
+            headers = self._headers_for(values) if self._case_headers else None
         except InputError as error:
             raise CallError(Fault.REJECTED, str(error)) from None
         if isinstance(body, dict) and "parameters" not in self._used:
             body.update(request.parameters)
-        return await self.exchange(self._method, url, orjson.dumps(body) if self._body else b"")
+        sent = orjson.dumps(body) if self._body else b""
+        return await self.exchange(self._method, url, sent, headers)
+
+    def _headers_for(self, values: dict[str, Any]) -> httpx.Headers:
+        headers = self.headers.copy()
+        for name, template in self._case_headers.items():
+            value = template.render(values)
+            if not (value.isascii() and value.isprintable()):
+                cause = "would hold a line break or a character beyond ASCII"
+                raise CallError(Fault.ROW, f"The header {name} {cause}.")
+            headers[name] = value
+        return headers
 
     async def call(self, request: Request) -> Answer:
         return self.read(await self.reply_to(request))

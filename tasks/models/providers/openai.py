@@ -41,7 +41,8 @@ class ChatCompletions(ChatTarget):
         if part["type"] != "image":
             return part
         url = part.get("url") or f"data:{part['media_type']};base64,{self.image_base64(part)}"
-        return {"type": "image_url", "image_url": {"url": url}}
+        detail = {"detail": part["detail"]} if "detail" in part else {}
+        return {"type": "image_url", "image_url": {"url": url, **detail}}
 
     def read(self, data: dict[str, Any]) -> Answer:
         choice, usage = data["choices"][0], data.get("usage") or {}

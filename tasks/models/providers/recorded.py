@@ -4,7 +4,7 @@ from evalmill.tasks.models.targets import Target
 
 
 class Recorded(Target):
-    own_keys = ("name_from", "context")
+    own_keys = ("name_from", "error_from", "context")
     is_free = True
 
     @property

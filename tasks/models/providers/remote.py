@@ -60,9 +60,11 @@ class RemoteTarget(CalledTarget):
         # A header such as a tenant or a feature flag may change the answer.
         return {name: value for name, value in self._own_headers.items() if not is_credential(name)}
 
-    async def exchange(self, method: str, url: httpx.URL, body: bytes) -> Reply:
+    async def exchange(
+        self, method: str, url: httpx.URL, body: bytes, headers: httpx.Headers | None = None
+    ) -> Reply:
         """Send one request. Any reply but a success is raised as a CallError."""
-        reply = await self._connections.send(method, url, self.headers, body)
+        reply = await self._connections.send(method, url, headers or self.headers, body)
         if reply.status >= 300:
             raise self.failure(reply, reply.status)
         return reply
