@@ -33,5 +33,6 @@ def estimate_run(run: StoredRun, *, with_probes: bool) -> tuple[list[Estimate], 
                 client, own = session.client(model), [one for one in shards if one.model == model]
                 estimates.append(estimate(client, own, counted, fresh=record.fresh))
                 if with_probes and own:
-                    probes.append(probe(client, own[0]))
+                    direct = session.client(model.model_copy(update={"batch": False}))
+                    probes.append(probe(direct, own[0]))
     return estimates, probes

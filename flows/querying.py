@@ -17,6 +17,9 @@ from evalmill.tasks.store.runs import StoredRun, read_run
 
 Then = Callable[[list[ResponsePart]], None]
 
+_WEIGHT_WHILE_WAITING = 0.25
+"""A shard that waits for a batch does little, and its later turns take a batch each."""
+
 
 def by_store(run: StoredRun, session: Session) -> list[list[ModelSpec]]:
     """The models that are asked, grouped where they share stored answers."""
@@ -49,8 +52,29 @@ def submit_responses(scheduler: Scheduler, run: StoredRun, session: Session, the
             tasks.plan_requests, f"plan {suite.name}: {models[0].label}", job, plans.append
         )
     scheduler.drain()
+    # Every batch is submitted before any is waited for, or each few shards would take a day.
+    for shards in plans:
+        _submit_batches(scheduler, run, session, shards)
+    scheduler.drain()
     for shards in plans:
         _submit_queries(scheduler, run, session, shards, then)
+
+
+def _submit_batches(
+    scheduler: Scheduler, run: StoredRun, session: Session, shards: list[Shard]
+) -> None:
+    all_batched = all(shard.model.batch for shard in shards)
+    for shard in shards:
+        # A shard that waits for another may get its answers from a model that is asked directly.
+        is_due = all_batched if shard.stored is None else shard.stored.height < shard.rows
+        if shard.model.batch and is_due:
+            scheduler.submit(
+                tasks.submit_batches,
+                _label("submit", run, shard.model, shard.collection.name, shard.name),
+                tasks.QueryJob(run, session, shard, _meter_of(shard, shards)),
+                line=session.client(shard.model).scope,
+                alone=True,
+            )
 
 
 def _submit_queries(
@@ -58,21 +82,27 @@ def _submit_queries(
 ) -> None:
     for shard in sorted(shards, key=lambda shard: shard.stored is None):
         client = session.client(shard.model)
-        total = sum(one.rows for one in shards if one.model.label == shard.model.label)
-        progress = meter(shard.model.label, total)
+        progress = _meter_of(shard, shards)
         scheduler.submit(
             tasks.query,
             _label("query", run, shard.model, shard.collection.name, shard.name),
             tasks.QueryJob(run, session, shard, progress),
             partial(_count_in, progress, shard, then),
             line=client.scope,
-            weight=shard.weight,
+            weight=shard.weight * (_WEIGHT_WHILE_WAITING if shard.model.batch else 1),
             alone=shard.stored is None or isinstance(client.target, BatchedTarget),
         )
 
 
+def _meter_of(shard: Shard, shards: list[Shard]) -> Meter:
+    label = shard.model.label
+    return meter(label, sum(one.rows for one in shards if one.model.label == label))
+
+
 def _count_in(progress: Meter, shard: Shard, then: Then, parts: list[ResponsePart]) -> None:
     progress.settle(shard.rows)
+    if progress.done == progress.total:
+        progress.note = ""
     then(parts)
 
 

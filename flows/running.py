@@ -19,6 +19,7 @@ from evalmill.flows.scheduler import HaltedError, Scheduler
 from evalmill.flows.scoring import Scoring
 from evalmill.flows.supervising import is_being_cancelled, supervised
 from evalmill.schemas.errors import InputError
+from evalmill.tasks.models.batches.intents import notes_on_batches
 from evalmill.tasks.models.session import Session
 from evalmill.tasks.models.shared_session import LeadingSession
 from evalmill.tasks.report.tasks import write_report
@@ -112,4 +113,5 @@ def _close(run: StoredRun, session: Session) -> None:
     run.record.ended_at = datetime.now(UTC)
     if not run.record.finished:
         run.record.spent_usd = spent_by(run.workspace, run.id)
+        run.record.notes += notes_on_batches(run.workspace, run.id)
     run.save_if_there_is_room()

@@ -8,14 +8,21 @@ from evalmill.flows.scheduler import Scheduler
 from evalmill.schemas.evaluators import EvaluatorSpec
 from evalmill.tasks.evaluate.base import Scope
 from evalmill.tasks.evaluate.checks import are_cacheable, prepare_checks
+from evalmill.tasks.evaluate.judges.base import Judge
 from evalmill.tasks.evaluate.registry import build, is_cacheable
-from evalmill.tasks.evaluate.tasks import ScoreJob, score_by_models, score_by_rules
+from evalmill.tasks.evaluate.tasks import (
+    ScoreJob,
+    score_by_models,
+    score_by_rules,
+    submit_to_judges,
+)
 from evalmill.tasks.models.session import Session
 from evalmill.tasks.store.parts import Part
 from evalmill.tasks.store.responses import ResponsePart
 from evalmill.tasks.store.runs import StoredRun
 
 _ACROSS_VARIANTS = "pairs"
+_BATCHED = "batched"
 
 
 class _Step(NamedTuple):
@@ -24,6 +31,12 @@ class _Step(NamedTuple):
     kind: str
     evaluators: list[EvaluatorSpec] | None
     is_cacheable: bool
+    is_batched: bool = False
+    """Its judges are asked in batches, and it holds nothing that must not be run twice."""
+
+    @property
+    def comes_last(self) -> bool:
+        return self.is_batched or self.kind == _ACROSS_VARIANTS
 
 
 class Scoring:
@@ -43,23 +56,36 @@ class Scoring:
             if self.contents is not None:
                 is_pure = all(step.is_cacheable for step in steps)
                 self.contents = sorted([*self.contents, part.content]) if is_pure else None
-            self._submit(part, [step for step in steps if step.kind != _ACROSS_VARIANTS])
+            self._submit(part, [step for step in steps if not step.comes_last])
 
     def finish(self) -> None:
-        """Once all responses are written, score what compares one variant with another."""
+        """Once all responses are written, score what compares variants, and what takes batches."""
+        # Every batch is submitted before any is waited for, or each few parts would take a day.
+        for part in self._parts:
+            for step in self._steps[part.collection.name]:
+                if step.is_batched:
+                    label = self._label("submit", part)
+                    self._scheduler.submit(submit_to_judges, label, self._job(part, step))
+        self._scheduler.drain()
         for part in self._parts:
             steps = self._steps[part.collection.name]
-            self._submit(part, [step for step in steps if step.kind == _ACROSS_VARIANTS])
+            self._submit(part, [step for step in steps if step.comes_last])
         self._scheduler.drain()
 
     def _submit(self, part: ResponsePart, steps: list[_Step]) -> None:
-        suite = self._run.record.suite.name
-        label = f"score {suite}: {part.model}, {part.collection.name}, shard {part.name}"
+        label = self._label("score", part)
         for step in steps:
-            path = self._run.path / "scores" / f"{part.name}-{step.kind}.parquet"
-            job = ScoreJob(self._scopes[part.collection.name], part, step.evaluators, path)
+            job = self._job(part, step)
             task = score_by_rules if step.is_cacheable else score_by_models
             self._scheduler.submit(task, label, job, partial(_adopt, job))
+
+    def _job(self, part: ResponsePart, step: _Step) -> ScoreJob:
+        path = self._run.path / "scores" / f"{part.name}-{step.kind}.parquet"
+        return ScoreJob(self._scopes[part.collection.name], part, step.evaluators, path)
+
+    def _label(self, verb: str, part: ResponsePart) -> str:
+        suite = self._run.record.suite.name
+        return f"{verb} {suite}: {part.model}, {part.collection.name}, shard {part.name}"
 
 
 def _prepared_steps(scope: Scope) -> list[_Step]:
@@ -68,11 +94,23 @@ def _prepared_steps(scope: Scope) -> list[_Step]:
         evaluator = build(spec)
         evaluator.prepare(scope)
         kind = "rules" if is_cacheable(spec) else "models"
-        by_kind[_ACROSS_VARIANTS if evaluator.needs_all_responses else kind].append(spec)
-    steps = [_Step(kind, specs, kind == "rules") for kind, specs in by_kind.items()]
+        kind = _ACROSS_VARIANTS if evaluator.needs_all_responses else kind
+        by_kind[_BATCHED if _is_batched([spec], scope) else kind].append(spec)
+    steps = [
+        _Step(kind, specs, kind == "rules", kind == _BATCHED) for kind, specs in by_kind.items()
+    ]
     if checks := prepare_checks(scope):
-        steps.append(_Step("checks", None, are_cacheable(checks, scope)))
+        steps.append(
+            _Step("checks", None, are_cacheable(checks, scope), _is_batched(checks, scope))
+        )
     return steps
+
+
+def _is_batched(specs: list[EvaluatorSpec], scope: Scope) -> bool:
+    uncached = [build(spec) for spec in specs if not is_cacheable(spec)]
+    judges = [one for one in uncached if isinstance(one, Judge)]
+    panels = (client for judge in judges for client in judge.panel(scope))
+    return len(judges) == len(uncached) and any(client.target.spec.batch for client in panels)
 
 
 def _adopt(job: ScoreJob, scores: Part) -> None:

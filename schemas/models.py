@@ -41,6 +41,7 @@ class ModelSpec(Settings):
     api_key_env: str | None = None
     api_version: str | None = None
     headers: dict[str, str] = {}
+    batch: bool = False
 
     url: str | None = None
     method: str | None = None

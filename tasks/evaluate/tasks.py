@@ -11,6 +11,7 @@ from evalmill.tasks.engine import stage_task
 from evalmill.tasks.evaluate.base import Scope
 from evalmill.tasks.evaluate.checks import score_checks
 from evalmill.tasks.evaluate.scoring import score_responses
+from evalmill.tasks.models.batches.ahead import submitting_only
 from evalmill.tasks.store.parts import Part, write_part
 from evalmill.tasks.store.responses import ResponsePart
 
@@ -27,10 +28,13 @@ class ScoreJob:
         return write_part(self.scope.run.stamp(scores), SCORES, self.path)
 
     def score(self) -> Part:
+        return self.write(self.scores())
+
+    def scores(self) -> pl.DataFrame:
         responses = self.responses.part.read()
         if self.evaluators is None:
-            return self.write(score_checks(responses, self.scope))
-        return self.write(score_responses(responses, self.evaluators, self.scope))
+            return score_checks(responses, self.scope)
+        return score_responses(responses, self.evaluators, self.scope)
 
 
 def _rules_key(job: ScoreJob) -> object:
@@ -48,6 +52,13 @@ def _rules_key(job: ScoreJob) -> object:
 @stage_task("score-rules", cache_key=_rules_key)
 def score_by_rules(label: str, job: ScoreJob) -> Part:
     return job.score()
+
+
+@stage_task("submit-to-judges")
+def submit_to_judges(label: str, job: ScoreJob) -> None:
+    """Submit the batches that scoring will collect."""
+    with submitting_only():
+        job.scores()
 
 
 @stage_task("score-models")

@@ -5,10 +5,14 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
 from evalmill.schemas.errors import InputError
+from evalmill.tasks.models.batches.ahead import is_submitting_only
+from evalmill.tasks.models.batches.desk import BatchDesk
+from evalmill.tasks.models.batches.reserving import Purse
 from evalmill.tasks.models.calls import Answer, CallError, Request
 from evalmill.tasks.models.crew import Crew
 from evalmill.tasks.models.dispatcher import dispatcher
@@ -51,6 +55,11 @@ class Client:
         self._ledger = ledger
         group = spec.limits.group
         self.address = ("group", group) if group else (target.endpoint, spec.model)
+        self._owner = owner
+        self._batches: BatchDesk | None = None
+        if spec.batch:
+            purse = Purse(workspace, owner, ledger, self.store, self.tariff)
+            self._batches = BatchDesk(target, self.standing, workspace.answers / self.scope, purse)
         self.crew: Crew | None = None
         """Set where other processes ask this endpoint too."""
         dispatcher().join(self.address, self.standing, spec.limits)
@@ -81,7 +90,7 @@ class Client:
         keys = [self.key(request, repeat) for request in encoded]
         wanted = pl.DataFrame([keys, encoded], {"key": pl.String, "request": pl.String})
         stored = self.locate(wanted.select(slot_of(pl.col("key"))).to_series(), fresh=fresh)
-        return self.fetch(wanted, self.ask(wanted, stored, usable=usable, meter=meter))
+        return self.fetch(wanted, self.ask(wanted, stored, fresh=fresh, usable=usable, meter=meter))
 
     def locate(self, slots: pl.Series, *, fresh: bool) -> pl.DataFrame:
         return self.store.locate(slots, own_only=fresh or self.always_fresh)
@@ -91,29 +100,39 @@ class Client:
         wanted: pl.DataFrame,
         stored: pl.DataFrame,
         *,
+        fresh: bool = False,
         usable: Usable | None = None,
         meter: Meter | None = None,
     ) -> pl.DataFrame:
-        """Ask for each `key` and `request` that is not among the stored. Returns all locations."""
+        """Ask for each `key` and `request` that is not among the stored. Returns all locations.
+
+        If `fresh`, other runs' batches are left alone.
+        """
         missing = wanted.filter(
             pl.col("key").is_first_distinct(),
             ~slot_of(pl.col("key")).is_in(stored["slot"].implode()),
         )
         if meter:
-            meter.skip(wanted.height - missing.height)
+            meter.skip(0 if is_submitting_only() else wanted.height - missing.height)
             self.standing.meter = meter
         if stored.height:
             self.standing.vouch()
         journal = self.store.journal()
         keys, requests = missing["key"].to_list(), missing["request"].to_list()
 
-        def keep(key: str, answer: Answer) -> None:
-            self._keep(journal, key, answer, usable)
+        def keep_in(chosen: Journal, key: str, answer: Answer) -> None:
+            self._keep(chosen, key, answer, usable)
             if meter:
                 meter.advance()
 
+        keep = partial(keep_in, journal)
         try:
-            if keys and isinstance(self.target, BatchedTarget):
+            if keys and self._batches:
+                by_key = dict(zip(keys, requests, strict=True))
+                stored = pl.concat([stored, self._batches.ask(by_key, keep_in, fresh=fresh)])
+            elif is_submitting_only():
+                pass
+            elif keys and isinstance(self.target, BatchedTarget):
                 self._ask_in_batches(self.target, keys, requests, keep)
             elif keys:
                 assert isinstance(self.target, CalledTarget)
@@ -207,7 +226,7 @@ class Client:
                 answer.cost_usd = 0.0 if answered else None
             elif answer.status == "ok" and self._ledger.budget_usd is not None:
                 self.standing.stop("It reports no token counts, so budget_usd cannot be kept.")
-        if answer.cost_usd:
+        if answer.cost_usd and journal.owner == self._owner:
             self._ledger.spend(answer.cost_usd)
         journal.append(
             {

@@ -4,6 +4,7 @@ import threading
 from typing import Self
 
 from evalmill.schemas.models import ModelSpec
+from evalmill.tasks.models.batches.intents import reserved_by
 from evalmill.tasks.models.client import Client
 from evalmill.tasks.models.dispatcher import dispatcher
 from evalmill.tasks.models.ledger import Ledger
@@ -20,7 +21,8 @@ class Session:
         self.workspace = workspace
         self.owner = owner
         spent = 0.0 if budget_usd is None else spent_by(workspace, owner) or 0.0
-        self.ledger = Ledger(budget_usd, spent)
+        reserved = 0.0 if budget_usd is None else reserved_by(workspace, owner)
+        self.ledger = Ledger(budget_usd, spent + reserved)
         self._clients: dict[str, Client] = {}
         self._lock = threading.Lock()
 

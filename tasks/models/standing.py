@@ -29,6 +29,7 @@ class Standing:
         self._ledger = ledger
         self._is_paid = is_paid
         self._reason: str | None = None
+        self._shortage: str | None = None
         self._proven = False
         self._refusal = ""
         self._refusals = 0
@@ -36,8 +37,19 @@ class Standing:
     @property
     def stopped(self) -> str | None:
         """Why nothing more is sent."""
-        ledger = self._ledger
-        return self._reason or ledger.halted or (ledger.over_budget if self._is_paid else None)
+        over_budget = self._ledger.over_budget if self._is_paid else None
+        return self.abandoned or over_budget or self._shortage
+
+    @property
+    def abandoned(self) -> str | None:
+        """Why not even batches are waited for. The budget is no such reason: they are paid."""
+        return self._reason or self._ledger.halted
+
+    def run_short(self) -> None:
+        self._shortage = (
+            f"What is left of the budget of ${self._ledger.budget_usd:g} may not cover "
+            f"another request to {self.spec.label}."
+        )
 
     def stop(self, reason: str) -> None:
         self.give_up(reason)
@@ -80,20 +92,24 @@ class Standing:
         except TimeoutError:
             return CallError(Fault.FAULTY, f"No reply within timeout_s, {self.spec.timeout_s:g} s.")
         except CallError as error:
-            return CallError(error.fault, _shown(target, str(error)), error.retry_after)
+            return CallError(error.fault, shown(target, str(error)), error.retry_after)
         except Exception as error:
             # A fault in an adapter is ours, so it must not be scored, nor hang the shard.
-            return CallError(Fault.REJECTED, _shown(target, f"{type(error).__name__}: {error}"))
+            return CallError(Fault.REJECTED, shown(target, f"{type(error).__name__}: {error}"))
         answer.latency_s = time.perf_counter() - started
-        redact = target.secrets.redact_answer
-        answer.response = answer.response and redact(answer.response)
-        answer.reasoning = answer.reasoning and redact(answer.reasoning)
-        answer.retrieved = answer.retrieved and [redact(text) for text in answer.retrieved]
-        answer.error = answer.error and _shown(target, answer.error)
-        return answer
+        return redacted(target, answer)
 
 
-def _shown(target: CalledTarget, error: str) -> str:
+def redacted(target: CalledTarget, answer: Answer) -> Answer:
+    redact = target.secrets.redact_answer
+    answer.response = answer.response and redact(answer.response)
+    answer.reasoning = answer.reasoning and redact(answer.reasoning)
+    answer.retrieved = answer.retrieved and [redact(text) for text in answer.retrieved]
+    answer.error = answer.error and shown(target, answer.error)
+    return answer
+
+
+def shown(target: CalledTarget, error: str) -> str:
     # Redacted before it is cut, since half a key would no longer be recognised.
     text = " ".join(target.secrets.redact_error(error).split())[:_LONGEST_ERROR]
     return text.encode(errors="replace").decode()

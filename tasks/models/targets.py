@@ -95,7 +95,8 @@ def check_model(spec: ModelSpec, folder: Path) -> ModelSpec:
         provider = PROVIDERS.load(spec.provider)
         given = spec.model_dump(exclude_defaults=True).keys()
         if foreign := sorted(given - _COMMON_KEYS - set(provider.own_keys)):
-            raise InputError(f"{spec.provider}: models do not take `{foreign[0]}`")
+            others = "; openai: and anthropic: models do" if foreign[0] == "batch" else ""
+            raise InputError(f"{spec.provider}: models do not take `{foreign[0]}`{others}")
         return withhold(provider.check(spec, folder))
     except InputError as error:
         raise ValueError(str(error)) from None

@@ -59,11 +59,18 @@ class Connections:
         self._proxy = proxies.get(url.scheme) or proxies.get("all")
         self._authorities = os.getenv("SSL_CERT_FILE"), os.getenv("SSL_CERT_DIR")
 
-    async def send(self, method: str, url: httpx.URL, headers: httpx.Headers, body: bytes) -> Reply:
+    async def send(
+        self,
+        method: str,
+        url: httpx.URL,
+        headers: httpx.Headers,
+        body: bytes,
+        most_bytes: int = MAX_REPLY_BYTES,
+    ) -> Reply:
         request = httpx.Request(method, url, headers=headers, content=body, extensions=_EXTENSIONS)
         try:
             transport = _transport(self._proxy, self._authorities)
-            return await _read(await transport.handle_async_request(request))
+            return await _read(await transport.handle_async_request(request), most_bytes)
         except CallError:
             raise
         except Exception as error:
@@ -85,7 +92,7 @@ class Connections:
         return CallError(Fault.FAULTY, f"The connection to {self._origin} broke: {cause!s:.200}")
 
 
-async def _read(response: httpx.Response) -> Reply:
+async def _read(response: httpx.Response, most_bytes: int) -> Reply:
     raw = response.headers.raw
     headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in raw}
     stream = response.stream
@@ -95,8 +102,8 @@ async def _read(response: httpx.Response) -> Reply:
         # httpx's decoders take a twentieth of a run's time even with nothing to decode.
         async for chunk in response.aiter_bytes() if "content-encoding" in headers else stream:
             chunks.append(chunk)
-            if (size := size + len(chunk)) > MAX_REPLY_BYTES:
-                raise CallError(Fault.ROW, f"The reply is over {MAX_REPLY_BYTES >> 20} MB.")
+            if (size := size + len(chunk)) > most_bytes:
+                raise CallError(Fault.ROW, f"The reply is over {most_bytes >> 20} MB.")
     finally:
         await stream.aclose()
     return Reply(response.status_code, headers, b"".join(chunks))

@@ -7,10 +7,12 @@ import orjson
 import polars as pl
 
 from evalmill.schemas.tables import ANSWER_COLUMNS
+from evalmill.tasks.models.batches.ahead import submitting_only
 from evalmill.tasks.models.calls import Request
 from evalmill.tasks.models.client import Client
 from evalmill.tasks.progress import Meter
 from evalmill.tasks.query.planning import PLANNED, Shard, split_at_reply
+from evalmill.tasks.store.answers import LOCATIONS
 from evalmill.tasks.store.journal import slot_of
 from evalmill.tasks.store.parts import bounded_slices, read_parquet
 from evalmill.tasks.store.responses import ResponsePart, write_responses
@@ -27,7 +29,7 @@ def answer_shard(run: StoredRun, client: Client, shard: Shard, meter: Meter) -> 
     if stored is None or begun.exists():
         stored = client.locate(planned["slot"], fresh=run.record.fresh)
     begun.touch()
-    locations = client.ask(planned, stored, meter=meter)
+    locations = client.ask(planned, stored, fresh=run.record.fresh, meter=meter)
     sizes = planned.join(locations.unique("slot"), "slot", "left", maintain_order="left")["size"]
     parts = []
     for number, rows in enumerate(bounded_slices(planned, sizes)):
@@ -39,6 +41,15 @@ def answer_shard(run: StoredRun, client: Client, shard: Shard, meter: Meter) -> 
     return parts
 
 
+def submit_shard(run: StoredRun, client: Client, shard: Shard, meter: Meter) -> None:
+    """Submit the batches that `answer_shard` will collect."""
+    planned = read_parquet(shard.path)
+    # Whatever is about to be submitted is looked up once more, so no answer need be known here.
+    stored = pl.DataFrame(schema=LOCATIONS) if shard.stored is None else shard.stored
+    with submitting_only():
+        client.ask(planned, stored, fresh=run.record.fresh, meter=meter)
+
+
 def _converse(run: StoredRun, client: Client, rows: pl.DataFrame) -> pl.DataFrame:
     """Feed each reply back and send the next turn, for the cases that have more."""
     goes_on = pl.col("later_turns").is_not_null() & ~pl.col("status").is_in(["error", "crashed"])
@@ -47,7 +58,8 @@ def _converse(run: StoredRun, client: Client, rows: pl.DataFrame) -> pl.DataFram
         wanted = pl.DataFrame(turns, schema=PLANNED)
         slots = wanted.select(slot_of(pl.col("key"))).to_series()
         stored = client.locate(slots, fresh=run.record.fresh)
-        later = wanted.hstack(client.fetch(wanted, client.ask(wanted, stored))).with_columns(
+        locations = client.ask(wanted, stored, fresh=run.record.fresh)
+        later = wanted.hstack(client.fetch(wanted, locations)).with_columns(
             *(pl.col(name) + earlier[name] for name in _SUMMED_OVER_TURNS),
             pl.col("reused") & earlier["reused"],
         )

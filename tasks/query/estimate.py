@@ -6,6 +6,7 @@ import polars as pl
 
 from evalmill.tasks.models.client import Client
 from evalmill.tasks.models.lane import CHARACTERS_PER_TOKEN, DEFAULT_CONCURRENCY
+from evalmill.tasks.models.prices import output_cap
 from evalmill.tasks.models.targets import CalledTarget
 from evalmill.tasks.query.planning import Shard
 from evalmill.tasks.store.journal import slot_of
@@ -13,7 +14,6 @@ from evalmill.tasks.store.parts import read_parquet
 
 ASSUMED_OUTPUT_TOKENS = 256
 ASSUMED_LATENCY_S = 2.0
-_CAP_NAMES = ("max_tokens", "max_completion_tokens", "max_new_tokens")
 
 
 @dataclass(frozen=True)
@@ -50,13 +50,13 @@ def estimate(client: Client, shards: list[Shard], counted: set[int], *, fresh: b
                 needed += count
                 characters += length * count
     written, latency, seen = client.store.habits()
-    cap = next((spec.parameters[name] for name in _CAP_NAMES if name in spec.parameters), None)
+    cap = output_cap(spec.parameters)
     written = written or ASSUMED_OUTPUT_TOKENS
-    written = min(written, cap) if isinstance(cap, int) else written
+    written = written if cap is None else min(written, cap)
     given = characters / CHARACTERS_PER_TOKEN / max(needed, 1)
     cost = client.tariff and needed * client.tariff(round(given), 0, round(written))
     seconds = None
-    if isinstance(client.target, CalledTarget):
+    if isinstance(client.target, CalledTarget) and not spec.batch:
         limits = spec.limits
         seconds = needed * max(
             (latency or ASSUMED_LATENCY_S) / (limits.concurrency or DEFAULT_CONCURRENCY),
@@ -65,4 +65,6 @@ def estimate(client: Client, shards: list[Shard], counted: set[int], *, fresh: b
         )
     source = f"its {seen:,} stored answers" if seen else "an assumption"
     basis = f"{written:.0f} tokens an answer, from {source}"
+    if spec.batch:
+        basis += "; at the batch rate, in up to 24 h"
     return Estimate(spec.label, requests, stored, needed, cost if needed else 0.0, seconds, basis)

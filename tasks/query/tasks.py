@@ -7,7 +7,7 @@ from evalmill.schemas.models import ModelSpec
 from evalmill.tasks.engine import stage_task
 from evalmill.tasks.models.session import Session
 from evalmill.tasks.progress import Meter
-from evalmill.tasks.query.answering import answer_shard
+from evalmill.tasks.query.answering import answer_shard, submit_shard
 from evalmill.tasks.query.carrying import carry_over
 from evalmill.tasks.query.planning import Shard, plan
 from evalmill.tasks.query.recorded import RecordedShard, read_recorded
@@ -33,6 +33,11 @@ class QueryJob:
     session: Session
     shard: Shard
     meter: Meter
+
+
+@stage_task("submit-batches")
+def submit_batches(label: str, job: QueryJob) -> None:
+    submit_shard(job.run, job.session.client(job.shard.model), job.shard, job.meter)
 
 
 @stage_task("query")

@@ -29,6 +29,7 @@ class Journal:
 
     def __init__(self, folder: Path, owner: str) -> None:
         self.paths: list[Path] = []
+        self.owner = owner
         self._prefix = folder / owner
         self._file: io.FileIO | None = None
         self._written = 0

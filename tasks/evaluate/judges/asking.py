@@ -9,6 +9,7 @@ from typing import Any
 import orjson
 
 from evalmill.tasks.evaluate.judges.verdicts import Form, UnreadableError, Verdict
+from evalmill.tasks.models.batches.ahead import is_submitting_only
 from evalmill.tasks.models.calls import Answer, Request
 from evalmill.tasks.models.client import Client, Usable
 from evalmill.tasks.progress import meter
@@ -35,6 +36,9 @@ def ask(client: Client, requests: Sequence[Request], usable: Usable | None = Non
     """
     keys = [(client.scope, request.encode()) for request in requests]
     waiting = dict(zip(keys, requests, strict=True))
+    if is_submitting_only():
+        stored = _ask_once(client, waiting, usable)
+        return [stored[key] for key in keys]
     answers: dict[tuple[str, str], Answer] = {}
     while waiting:
         with _changed:

@@ -29,7 +29,7 @@ _ACCOUNT_STOPPED = re.compile(
 
 
 class Anthropic(ChatTarget):
-    own_keys = (*ChatTarget.own_keys, "api_version")
+    own_keys = (*ChatTarget.own_keys, "api_version", "batch")
     priced_as = "anthropic"
 
     def __init__(self, spec: ModelSpec, media: Path) -> None:
@@ -47,11 +47,14 @@ class Anthropic(ChatTarget):
             not spec.api_version and "anthropic-version" not in self._own_headers
         )
 
+    def version_for(self, request: Request) -> str:
+        if not self._version_is_ours:
+            return self.headers["anthropic-version"]
+        # The newer version refuses these outright, and they must not be dropped in silence.
+        return _VERSION if _SAMPLING.isdisjoint(request.parameters) else _VERSION_WITH_SAMPLING
+
     def body(self, request: Request) -> dict[str, Any]:
-        if self._version_is_ours:
-            # The newer version refuses these outright, and they must not be dropped in silence.
-            samples = not _SAMPLING.isdisjoint(request.parameters)
-            self.headers["anthropic-version"] = _VERSION_WITH_SAMPLING if samples else _VERSION
+        self.headers["anthropic-version"] = self.version_for(request)
         body: dict[str, Any] = {
             "model": self.spec.model,
             "max_tokens": DEFAULT_MAX_TOKENS,

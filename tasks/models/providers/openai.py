@@ -77,6 +77,7 @@ class ChatCompletions(ChatTarget):
 
 
 class OpenAI(ChatCompletions):
+    own_keys = (*ChatTarget.own_keys, "batch")
     priced_as = "openai"
 
     def __init__(self, spec: ModelSpec, media: Path) -> None:

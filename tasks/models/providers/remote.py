@@ -50,7 +50,7 @@ class RemoteTarget(CalledTarget):
                     f"the header {name} holds a line break or a character beyond ASCII."
                 )
         self.headers = httpx.Headers(merged)
-        self._connections = Connections(self.url)
+        self.connections = Connections(self.url)
 
     @property
     def endpoint(self) -> str:
@@ -64,7 +64,7 @@ class RemoteTarget(CalledTarget):
         self, method: str, url: httpx.URL, body: bytes, headers: httpx.Headers | None = None
     ) -> Reply:
         """Send one request. Any reply but a success is raised as a CallError."""
-        reply = await self._connections.send(method, url, headers or self.headers, body)
+        reply = await self.connections.send(method, url, headers or self.headers, body)
         if reply.status >= 300:
             raise self.failure(reply, reply.status)
         return reply
@@ -103,7 +103,7 @@ class ChatTarget(RemoteTarget):
         super().__init__(spec, media)
         self.missing_key: str | None = None
         """Set if the endpoint is known to need a key. Stored answers can be read without one."""
-        self._takes_schema = True
+        self.takes_schema = True
 
     @abstractmethod
     def body(self, request: Request) -> dict[str, Any]: ...
@@ -134,18 +134,26 @@ class ChatTarget(RemoteTarget):
     async def call(self, request: Request) -> Answer:
         if self.missing_key:
             raise CallError(Fault.FATAL, self.missing_key)
-        if request.schema and self._takes_schema:
+        if request.schema and self.takes_schema:
             try:
                 return await self._call(request)
             except CallError as error:
-                if not re.search("schema|format|grammar", str(error), re.I):
+                if not self.drops_schema(error):
                     raise
-                # Structured output is our own addition, so a server without it is asked plainly.
-                self._takes_schema = False
         return await self._call(replace(request, schema=None) if request.schema else request)
+
+    def drops_schema(self, error: CallError) -> bool:
+        """Structured output is our own addition, so a server that refuses it is asked plainly."""
+        is_about_it = bool(re.search("schema|format|grammar", str(error), re.I))
+        self.takes_schema &= not is_about_it
+        return is_about_it
 
     async def _call(self, request: Request) -> Answer:
         reply = await self.exchange("POST", self.url, orjson.dumps(self.body(request)))
+        return self.answer_in(reply)
+
+    def answer_in(self, reply: Reply) -> Answer:
+        """Raises CallError."""
         data = reply.json()
         if not isinstance(data, dict):
             raise CallError(Fault.FAULTY, f"The reply is no JSON object: {reply.text[:20_000]}")
