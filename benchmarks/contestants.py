@@ -5,7 +5,9 @@ Each function writes its tool's files into a folder and returns the arguments to
 
 import csv
 import json
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 QUIET = {
     "DO_NOT_TRACK": "1",
@@ -91,3 +93,34 @@ def inspect(folder: Path, url: str, count: int, connections: int) -> list[str]:
         *("eval", "task.py", "--model", "openai-api/local/m", "--model-base-url", url),
         *("--max-connections", str(connections), "--display", "none"),
     ]
+
+
+def prompto(folder: Path, url: str, count: int, connections: int) -> list[str]:
+    """It has a rate and no number of connections, and takes the server from OPENAI_BASE_URL."""
+    rows = (
+        {"id": at, "api": "openai", "model_name": "m", "prompt": row["question"]}
+        | {"expected_response": row["answer"]}
+        for at, row in enumerate(_sums(count))
+    )
+    (folder / "sums.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    (folder / "data").mkdir()
+    return [
+        *("--file", "sums.jsonl", "--data-folder", "data"),
+        *("--max-queries", "1000000", "--scorer", "includes"),
+    ]
+
+
+class Contestant(NamedTuple):
+    program: str
+    set_up: Callable[[Path, str, int, int], list[str]]
+    to_resume: tuple[str, ...] = ()
+    """The options that make it keep its answers for a second run, where that is not its default."""
+
+
+CONTESTANTS = {
+    "evalmill": Contestant("evalmill", evalmill),
+    "lm-eval": Contestant("lm_eval", lm_eval, ("--use_cache", "answers")),
+    "promptfoo": Contestant("promptfoo", promptfoo),
+    "Inspect": Contestant("inspect", inspect, ("--cache", "1")),
+    "prompto": Contestant("prompto_run_experiment", prompto),
+}

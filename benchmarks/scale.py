@@ -8,13 +8,11 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from urllib.request import urlopen
 
 import contestants
 import polars as pl
-from querying import EVALMILL, running, time_and_memory
+from measuring import EVALMILL, seen_by, sums_server, time_and_memory
 
 RULES = [word for rule in ("contains", "exact_match", "numeric") for word in ("--evaluator", rule)]
 
@@ -34,17 +32,6 @@ def measure(folder: Path, arguments: list[str]) -> dict[str, float]:
 def write(folder: Path, rows: Iterable[dict[str, str]]) -> None:
     with (folder / "cases.jsonl").open("w") as file:
         file.writelines(json.dumps(row) + "\n" for row in rows)
-
-
-@contextmanager
-def sums_server(*options: str) -> Iterator[str]:
-    with running([sys.executable, str(Path(__file__).with_name("sums_server.py")), *options]) as at:
-        yield f"http://127.0.0.1:{int(at)}"
-
-
-def seen_by(origin: str) -> dict[str, float]:
-    with urlopen(f"{origin}/stats") as reply:
-        return json.load(reply)
 
 
 def recorded(folder: Path) -> Iterator[tuple[str, dict[str, float]]]:

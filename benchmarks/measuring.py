@@ -1,0 +1,61 @@
+"""Timing a whole process, beside a loopback server."""
+
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.request import urlopen
+
+import psutil
+
+EVALMILL = [sys.executable, "-m", "evalmill"]
+
+
+@contextmanager
+def running(command: list[str], env: dict[str, str] | None = None) -> Iterator[str]:
+    """A server, from its first line of output until the block ends."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(command, env=env, text=True, **pipes) as process:
+        try:
+            yield process.stdout.readline()
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def sums_server(*options: str) -> Iterator[str]:
+    with running([sys.executable, str(Path(__file__).with_name("sums_server.py")), *options]) as at:
+        yield f"http://127.0.0.1:{int(at)}"
+
+
+def seen_by(origin: str) -> dict[str, float]:
+    with urlopen(f"{origin}/stats") as reply:
+        return json.load(reply)
+
+
+def time_and_memory(
+    command: list[str],
+    folder: Path,
+    env: dict[str, str],
+    kill_when: Callable[[float], bool] = lambda seconds: False,
+) -> dict[str, float]:
+    """`mb` is the largest process, and `mb_in_all` the sum with its children, at their peaks."""
+    started, largest, in_all = time.monotonic(), 0, 0
+    with (folder / "log").open("w") as log:
+        process = psutil.Popen(command, cwd=folder, env=env, stdout=log, stderr=log)
+    while True:
+        with suppress(psutil.Error):
+            family = (process, *process.children(recursive=True))
+            sizes = [one.memory_info().rss for one in family]
+            largest, in_all = max(largest, *sizes), max(in_all, sum(sizes))
+            if kill_when(time.monotonic() - started):
+                for one in family:
+                    one.kill()
+        with suppress(psutil.TimeoutExpired):
+            status = process.wait(0.2)
+            break
+    seconds = time.monotonic() - started
+    return {"status": status, "wall_s": seconds, "mb": largest / 1e6, "mb_in_all": in_all / 1e6}
