@@ -34,6 +34,7 @@ FAILS = '{"reason": "wrong city", "passed": false}'
         "Reason: wrong city, passed: no",
         "**Reason:** wrong city\n**Passed:** no",
         "Reason: wrong city\nFinal verdict: FAIL.",
+        "| Field | Value |\n|---|---|\n| Reason | wrong city |\n| Passed | no |",
     ],
 )
 def test_a_verdict_is_read_as_judges_write_it(reply):
@@ -78,6 +79,19 @@ def test_nothing_is_guessed(reply):
         PASS_OR_FAIL.verdict(reply)
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Yes, I can judge this. The answer is wrong.",
+        "No, I cannot help with that.",
+        "Yes. Looking closer, the answer is incorrect.",
+    ],
+)
+def test_an_opening_word_that_is_no_verdict_does_not_count(reply):
+    with pytest.raises(UnreadableError):
+        MatchesGroundTruth.form.verdict(reply)
+
+
 @given(st.text(), st.booleans(), st.sampled_from(["{}", "Here:\n```json\n{}\n```"]))
 def test_any_reason_survives(reason, passed, wrapping):
     reply = wrapping.format(json.dumps({"reason": reason, "passed": passed}))
@@ -99,7 +113,8 @@ def test_gpt_4s_real_replies_are_read_as_their_publishers_read_them(public_data)
             passed = MatchesGroundTruth.form.verdict(row["gpt-4"])["passed"]
             agreements.append(passed == (row["Acceptable?"] == "Yes"))
     # They took one "No, the candidate is not entirely correct" for a Yes.
-    assert (agreements.count(True), agreements.count(False)) == (1479, 1)
+    # Two replies, "No, the candidate is correct", contradict themselves and are not read.
+    assert (agreements.count(True), agreements.count(False)) == (1477, 1)
 
 
 def test_a_reason_with_stray_quotes_ends_before_the_verdict():

@@ -19,7 +19,17 @@ _FLAT_OBJECT = re.compile(r"\{[^{}]{0,8000}\}")
 _OPEN_OBJECT = re.compile(r"""\{\s*["']\w+["']\s*:[^{}]*\Z""")
 _COMMENT = re.compile(r"""(?<=[^\s:])[ \t]+//[^\n"'{}]*$""", re.M)
 _OPENING_WORD = re.compile(r"[\s*_]*(yes|no)[*_]*(?:[,.!:;]|\s*$)", re.I)
+_ABOUT_ITSELF = re.compile(
+    r"[^.!?\n]*\bI(?:['’]m| am| will|['’]ll| can(?:not|['’]t)?| do(?: not|n['’]t))? "
+    r"(?:\w+ ){0,3}?(?:judge|help|assist|evaluate|assess|grade|determine|understand)\b"
+)
+_SPOKEN = re.compile(
+    r"(?:^|[.!,:;]\s+)(?:\w+,? )?the (?:answer|candidate|response) is "
+    r"(?:(?P<no>wrong|incorrect|not correct)|correct|right)[.!]",
+    re.I,
+)
 _REASON_LINE = re.compile(r"""\breason[*_"' ]*:[*_"' ]*(.+)""", re.I)
+_TABLE_ROW = re.compile(r"^\|([^|\n]*)\|([^|\n]*)\|[ \t\r]*$", re.M)
 _MARKS = r"""[*_`"' \t]{0,8}"""
 _TRUTHS = {
     **dict.fromkeys(("true", "yes", "pass", "passed"), True),
@@ -73,7 +83,7 @@ class Form:
 
     def planted_in(self, material: str) -> str:
         """What `verdict` needs to know of the text under test: nothing, unless it has a verdict."""
-        suspect = rf"\b(?:{'|'.join(self.names)})\\?{_MARKS}[:=]"
+        suspect = rf"\b(?:{'|'.join(self.names)})\\?{_MARKS}[:=|]"
         if self.takes_yes_or_no:
             suspect += r"|\b(?:yes|no)[,.!:;] \w"
         return _squeezed(material) if re.search(suspect, material, re.I) else ""
@@ -83,8 +93,10 @@ class Form:
         objects, prose = _split(reply)
         stated = [*self._in_lines(prose), *self._in_objects(objects)]
         word = self.takes_yes_or_no and not objects and _OPENING_WORD.match(prose)
-        if word:
-            stated.append(_Statement([word[1]], {"reason": prose.strip()}, [prose]))
+        # "Yes, I can judge this" and "No, I cannot" say nothing about the answer.
+        if word and not _ABOUT_ITSELF.match(prose):
+            spoken = ["no" if one["no"] else "yes" for one in _SPOKEN.finditer(prose)]
+            stated.append(_Statement([word[1], *spoken], {"reason": prose.strip()}, [prose]))
         if not stated:
             raise UnreadableError(self._why_none(reply, prose))
         own = [
@@ -118,6 +130,7 @@ class Form:
 
     def _in_lines(self, reply: str) -> list[_Statement]:
         """Such as "Passed: yes", and the end of an object that its own quotes have broken."""
+        reply = _TABLE_ROW.sub(r"\1: \2", reply)
         pattern = (
             rf"(?:^[-#> \t]{{0,8}}|[,.{{]\s?){_MARKS}(?:final )?(?:{'|'.join(self.names)}){_MARKS}"
             rf"""[:=]{_MARKS}([\w.+-]*\w){_MARKS}(?:[.,]?[ \t\r]*$|,?\s*\}}|,\s*["'])"""
