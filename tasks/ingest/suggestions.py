@@ -27,7 +27,7 @@ _BY_KIND = {
     "choices": (("choice",), ()),
     "numbers": (("numeric",), ()),
     "labels": (("label",), ()),
-    "short answers": (("contains", "exact_match", "token_f1"), ()),
+    "short answers": (("contains", "exact_match", "token_f1"), ("answer_match",)),
     "long answers": (("token_f1",), ("similarity", "matches_ground_truth")),
 }
 
