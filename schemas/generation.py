@@ -81,6 +81,6 @@ class Generation(BaseModel):
         if self.embedding_model is None:
             lines.append(
                 "Repeats were found by their words. Finding them by meaning needs an embedding "
-                "model: pip install 'evalmill[local]'"
+                "model: pip install '.[local]'"
             )
         return [*lines, self.shortfall] if self.shortfall else lines

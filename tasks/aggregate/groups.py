@@ -6,17 +6,16 @@ from typing import Any
 
 import orjson
 import polars as pl
-import regex
 
 from evalmill.schemas.collections import GroupSpec
 from evalmill.schemas.errors import InputError
+from evalmill.tasks.patterns import PATTERN_TIMEOUT_S, last_match
 from evalmill.tasks.store.collections import StoredCollection
 from evalmill.tasks.store.keys import as_text, getter
 
 _MOST_GROUPS = 200
 _THE_REST = "(other)"
 _MOST_UNBANDED = 6
-_PATTERN_TIMEOUT_S = 2
 _NUMBER = r"^-?(0|[1-9]\d{0,14})(\.\d+)?$"
 _COLUMN_OF_FIELD = {"target": "targets", "cluster": "cluster_id", "instruction": "instruction"}
 _GROUP = pl.col("group")
@@ -56,16 +55,12 @@ def _values(cases: pl.DataFrame, spec: GroupSpec, collection: StoredCollection) 
 def _last_match(spec: GroupSpec, prompt: str) -> str | None:
     """The last, since earlier ones belong to a prompt's examples."""
     try:
-        matches = list(regex.finditer(spec.pattern or "", prompt, timeout=_PATTERN_TIMEOUT_S))
+        return last_match(spec.pattern or "", prompt)
     except TimeoutError:
         raise InputError(
             f"The pattern {spec.pattern!r} of the group {spec.name!r} takes more than "
-            f"{_PATTERN_TIMEOUT_S} s on one prompt. Simplify it."
+            f"{PATTERN_TIMEOUT_S} s on one prompt. Simplify it."
         ) from None
-    found = next((one for one in reversed(matches) if one[0]), None)
-    if found is None:
-        return None
-    return str(next(text for text in (*found.groups(), found[0]) if text is not None))
 
 
 def as_groups(members: pl.DataFrame) -> pl.DataFrame:

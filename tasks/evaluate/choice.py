@@ -5,7 +5,7 @@ import unicodedata
 
 import polars as pl
 
-from evalmill.tasks.evaluate.base import Comparison, Scope
+from evalmill.tasks.evaluate.base import Comparison, Outcome, Scope, outcomes
 from evalmill.tasks.prompts.rendering import choice_letter
 
 _LETTER_ALONE = re.compile(r"\W*([A-Za-z])\W*")
@@ -98,24 +98,21 @@ class Choice(Comparison):
             _judge(*row)
             for row in answers.select("answer", "targets", "choices", "prompt").iter_rows()
         ]
-        schema = {"status": pl.String, "score": pl.Float64, "label": pl.String, "reason": pl.String}
-        return pl.DataFrame(rows, schema=schema, orient="row")
+        return outcomes(rows)
 
 
-def _judge(
-    answer: str, targets: list[str], choices: list[str] | None, prompt: str
-) -> tuple[str, float | None, str | None, str]:
+def _judge(answer: str, targets: list[str], choices: list[str] | None, prompt: str) -> Outcome:
     choices = choices or _choices_in(prompt)
     right = _right_choices(targets, choices)
     if not right:
-        return "skipped", None, None, "the target is none of the choices"
+        return Outcome("skipped", None, "the target is none of the choices")
     expected = " or ".join(choice_letter(at) for at in sorted(right))
     if (picked := read_choice(answer, choices)) is None:
-        return "failed", 0.0, None, f"picks no single choice; expected {expected}"
+        return Outcome("failed", 0.0, f"picks no single choice; expected {expected}")
     letter = choice_letter(picked)
     if picked in right:
-        return "passed", 1.0, letter, f"picks {letter}"
-    return "failed", 0.0, letter, f"picks {letter}; expected {expected}"
+        return Outcome("passed", 1.0, f"picks {letter}", label=letter)
+    return Outcome("failed", 0.0, f"picks {letter}; expected {expected}", label=letter)
 
 
 def _choices_in(prompt: str) -> list[str]:

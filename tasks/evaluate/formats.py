@@ -9,11 +9,8 @@ import regex
 from pydantic import Field, JsonValue, ValidationInfo, field_validator
 
 from evalmill.schemas.base import OneOrMany
-from evalmill.tasks.evaluate.base import Comparison, Evaluator, Pattern, Scope
-
-PATTERN_TIMEOUT_S = 2
-_SCORED = {"status": pl.String, "score": pl.Float64, "reason": pl.String}
-_Row = tuple[str, float | None, str]
+from evalmill.tasks.evaluate.base import Comparison, Evaluator, Outcome, Pattern, Scope, outcomes
+from evalmill.tasks.patterns import PATTERN_TIMEOUT_S
 
 
 class Regex(Comparison):
@@ -24,17 +21,19 @@ class Regex(Comparison):
 
     def score(self, answers: pl.DataFrame, scope: Scope) -> pl.DataFrame:
         rows = [self._search(*row) for row in answers.select("answer", "targets").iter_rows()]
-        return pl.DataFrame(rows, schema=_SCORED, orient="row")
+        return outcomes(rows)
 
-    def _search(self, answer: str, patterns: list[str]) -> _Row:
+    def _search(self, answer: str, patterns: list[str]) -> Outcome:
         flags = 0 if self.case_sensitive else regex.IGNORECASE
         for pattern in patterns:
             try:
                 if regex.search(pattern, answer, flags, timeout=PATTERN_TIMEOUT_S):
-                    return "passed", 1.0, f"matches /{pattern}/"
+                    return Outcome("passed", 1.0, f"matches /{pattern}/")
             except (regex.error, TimeoutError) as error:
-                return "error", None, f"/{pattern}/ cannot be used: {error}"
-        return "failed", 0.0, "does not match " + " or ".join(f"/{one}/" for one in patterns)
+                return Outcome("error", None, f"/{pattern}/ cannot be used: {error}")
+        return Outcome(
+            "failed", 0.0, "does not match " + " or ".join(f"/{one}/" for one in patterns)
+        )
 
 
 class IsJson(Evaluator):
@@ -68,22 +67,24 @@ class IsJson(Evaluator):
         # An empty registry, or a $ref would be fetched from the network.
         validator = validators.validator_for(schema)(schema, registry=Registry())
         rows = [_check_json(answer, validator) for answer in answers["answer"]]
-        return pl.DataFrame(rows, schema=_SCORED, orient="row")
+        return outcomes(rows)
 
 
-def _check_json(answer: str, validator: Any) -> _Row:
+def _check_json(answer: str, validator: Any) -> Outcome:
     from jsonschema.exceptions import best_match
     from referencing.exceptions import Unresolvable
 
     try:
         problem = best_match(validator.iter_errors(json.loads(answer, parse_constant=_refuse)))
     except Unresolvable as error:
-        return "error", None, f"the schema refers to what it does not hold: {error}"
+        return Outcome("error", None, f"the schema refers to what it does not hold: {error}")
     except (ValueError, RecursionError) as error:
-        return "failed", 0.0, f"is no JSON: {error}"
+        return Outcome("failed", 0.0, f"is no JSON: {error}")
     if problem:
-        return "failed", 0.0, f"breaks the schema at {problem.json_path}: {problem.message[:200]}"
-    return "passed", 1.0, "is JSON that fits the schema" if validator.schema else "is JSON"
+        return Outcome(
+            "failed", 0.0, f"breaks the schema at {problem.json_path}: {problem.message[:200]}"
+        )
+    return Outcome("passed", 1.0, "is JSON that fits the schema" if validator.schema else "is JSON")
 
 
 def _refuse(constant: str) -> NoReturn:

@@ -20,15 +20,8 @@ from evalmill.tasks.user_code import load_function, resolve_function
 
 _COLUMNS = (
     *("prompt", "instruction", "context", "choices", "targets", "case_id", "retrieved"),
-    *(
-        "reasoning",
-        "model",
-        "prompt_name",
-        "latency_s",
-        "cost_usd",
-        "input_tokens",
-        "output_tokens",
-    ),
+    *("reasoning", "model", "prompt_name", "latency_s", "cost_usd"),
+    *("input_tokens", "output_tokens"),
 )
 _OFFERED = (*_COLUMNS, "target", "metadata", "messages")
 _AWAITED_AT_ONCE = 16

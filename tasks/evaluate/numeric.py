@@ -7,7 +7,7 @@ from fractions import Fraction
 import polars as pl
 from pydantic import Field
 
-from evalmill.tasks.evaluate.base import Comparison, Scope
+from evalmill.tasks.evaluate.base import Comparison, Outcome, Scope, outcomes
 
 _NUMBER = re.compile(
     r"""
@@ -112,17 +112,16 @@ class Numeric(Comparison):
             _compare(answer, targets, tolerance)
             for answer, targets in answers.select("answer", "targets").iter_rows()
         ]
-        schema = {"status": pl.String, "score": pl.Float64, "reason": pl.String}
-        return pl.DataFrame(rows, schema=schema, orient="row")
+        return outcomes(rows)
 
 
-def _compare(answer: str, targets: list[str], tolerance: Fraction) -> tuple[str, float | None, str]:
+def _compare(answer: str, targets: list[str], tolerance: Fraction) -> Outcome:
     right = [number for target in targets if (number := last_number(target))]
     if not right:
-        return "skipped", None, "the target holds no number"
+        return Outcome("skipped", None, "the target holds no number")
     expected = " or ".join(written for _, written in right)
     if (given := last_number(answer)) is None:
-        return "failed", 0.0, f"holds no number; expected {expected}"
+        return Outcome("failed", 0.0, f"holds no number; expected {expected}")
     if any(abs(given[0] - value) <= tolerance for value, _ in right):
-        return "passed", 1.0, f"{given[1]} is {expected}"
-    return "failed", 0.0, f"{given[1]} is not {expected}"
+        return Outcome("passed", 1.0, f"{given[1]} is {expected}")
+    return Outcome("failed", 0.0, f"{given[1]} is not {expected}")

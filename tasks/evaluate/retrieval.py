@@ -5,7 +5,7 @@ import polars as pl
 import regex
 from pydantic import Field
 
-from evalmill.tasks.evaluate.base import Evaluator, Scope
+from evalmill.tasks.evaluate.base import Evaluator, Outcome, Scope, outcomes
 
 _TOKEN = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|[\p{L}\p{N}\p{M}]+")
 _RUN = 3
@@ -19,24 +19,27 @@ class SourceRetrieved(Evaluator):
 
     def score(self, answers: pl.DataFrame, scope: Scope) -> pl.DataFrame:
         rows = answers.select("metadata", "retrieved").iter_rows()
-        schema = {"status": pl.String, "score": pl.Float64, "reason": pl.String}
-        return pl.DataFrame([self._outcome(*row) for row in rows], schema, orient="row")
+        return outcomes(self._outcome(*row) for row in rows)
 
-    def _outcome(self, metadata: str, retrieved: list[str] | None) -> tuple[str, float | None, str]:
+    def _outcome(self, metadata: str, retrieved: list[str] | None) -> Outcome:
         about = orjson.loads(metadata)
         quote = _tokens(str(about.get("quote") or ""))
         if not quote:
-            return "skipped", None, "the case has no `quote`"
+            return Outcome("skipped", None, "the case has no `quote`")
         if retrieved is None:
-            return "skipped", None, "the target returned no context"
+            return Outcome("skipped", None, "the target returned no context")
         size = min(_RUN, len(quote))
         wanted, found = _runs(quote, size), set[tuple[str, ...]]()
         for rank, passage in enumerate(retrieved, 1):
             found |= wanted & _runs(_tokens(passage), size)
             if len(found) >= self.threshold * len(wanted):
-                return "passed", 1.0, f"the source is passage {rank} of {len(retrieved)} retrieved"
+                return Outcome(
+                    "passed", 1.0, f"the source is passage {rank} of {len(retrieved)} retrieved"
+                )
         source = about.get("source") or "the source"
-        return "failed", 0.0, f"the quote from {source} is not among the {len(retrieved)} retrieved"
+        return Outcome(
+            "failed", 0.0, f"the quote from {source} is not among the {len(retrieved)} retrieved"
+        )
 
 
 def _tokens(text: str) -> list[str]:

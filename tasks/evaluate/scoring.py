@@ -1,14 +1,13 @@
 """What holds for every evaluator: errors, crashes, missing targets, `extract` and `negate`."""
 
 import polars as pl
-import regex
 
 from evalmill.schemas.columns import ANSWER_KEY
 from evalmill.schemas.evaluators import EvaluatorSpec
 from evalmill.schemas.tables import SCORES, dtypes
 from evalmill.tasks.evaluate.base import Comparison, Evaluator, Scope
-from evalmill.tasks.evaluate.formats import PATTERN_TIMEOUT_S
 from evalmill.tasks.evaluate.registry import build
+from evalmill.tasks.patterns import last_match
 
 _OUTCOME = pl.Schema(
     {
@@ -97,15 +96,11 @@ def _with_targets(evaluator: Evaluator, answers: pl.DataFrame) -> pl.DataFrame:
 
 
 def extract(pattern: str, answer: str) -> tuple[str | None, bool]:
-    """The last match's first group, or the whole match. Also whether the search was given up."""
+    """The part to judge, and whether the search was given up."""
     try:
-        matches = list(regex.finditer(pattern, answer, timeout=PATTERN_TIMEOUT_S))
+        return last_match(pattern, answer), False
     except TimeoutError:
         return None, True
-    # A pattern such as (.*) also matches the nothing that follows its real match.
-    found = next((one for one in reversed(matches) if one[0]), None)
-    groups = [] if found is None else [*found.groups(), found[0]]
-    return next((group for group in groups if group is not None), None), False
 
 
 def _negated(scored: pl.DataFrame, evaluator: Evaluator) -> pl.DataFrame:

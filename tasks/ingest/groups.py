@@ -11,11 +11,11 @@ from evalmill.tasks.ingest.conversations import BadRowError
 from evalmill.tasks.ingest.detection.columns import Column, columns_of, is_empty
 from evalmill.tasks.ingest.detection.findings import same_key
 from evalmill.tasks.ingest.names import SENSITIVE, among, words
+from evalmill.tasks.patterns import PATTERN_TIMEOUT_S
 from evalmill.tasks.store.cases import Case
 from evalmill.tasks.store.keys import getter
 
 _GROUP_WORDS = among("group tag band bracket range identity")
-_PATTERN_SECONDS = 2
 
 
 @dataclass
@@ -44,7 +44,7 @@ class Groups:
         if name not in self._patterns:
             return not is_empty(self._get[name](row))
         try:
-            return bool(self._patterns[name].search(case.prompt, timeout=_PATTERN_SECONDS))
+            return bool(self._patterns[name].search(case.prompt, timeout=PATTERN_TIMEOUT_S))
         except TimeoutError:
             raise InputError(f"The pattern of the group {name!r} takes too long.") from None
 

@@ -12,7 +12,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evalmill.tasks.models.providers.local import require_local_extra, revision_of
+from evalmill.tasks.models.providers.local import (
+    quieten_transformers,
+    require_local_extra,
+    revision_of,
+)
 from evalmill.tasks.store.files import digest
 from evalmill.tasks.store.parts import scan_parquet, write_parquet
 from evalmill.tasks.store.workspace import Workspace
@@ -66,9 +70,7 @@ def resolve_embedding_model(model: str) -> tuple[str, str]:
 
 @lru_cache(maxsize=2)
 def _load(name: str, revision: str) -> Any:
-    import transformers
     from sentence_transformers import SentenceTransformer
 
-    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    quieten_transformers()
     return SentenceTransformer(name, revision=None if Path(name).is_dir() else revision)

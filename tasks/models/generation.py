@@ -16,6 +16,7 @@ import transformers
 from evalmill.schemas.errors import suggest
 from evalmill.tasks.models.calls import Answer, CallError, Fault, Request, parts_of, text_of
 from evalmill.tasks.models.decoding import Decoder
+from evalmill.tasks.models.providers.local import quieten_transformers
 
 DEFAULT_MAX_NEW_TOKENS = 256
 _CAP_NAMES = ("max_tokens", "max_completion_tokens", "max_new_tokens")
@@ -52,8 +53,7 @@ def answer_all(
 
 @lru_cache(maxsize=3)
 def _load(name: str, revision: str) -> "Model":
-    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    quieten_transformers()
     try:
         return Model(name, None if Path(name).is_dir() else revision)
     except (OSError, ValueError) as error:

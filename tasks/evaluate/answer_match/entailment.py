@@ -11,7 +11,11 @@ from numpy.typing import NDArray
 
 from evalmill.schemas.errors import InputError
 from evalmill.tasks.models.embeddings import stored_vectors
-from evalmill.tasks.models.providers.local import require_local_extra, revision_of
+from evalmill.tasks.models.providers.local import (
+    quieten_transformers,
+    require_local_extra,
+    revision_of,
+)
 from evalmill.tasks.store.files import digest
 from evalmill.tasks.store.workspace import Workspace
 
@@ -91,8 +95,7 @@ def _load(model: str, revision: str) -> tuple[Any, Any]:
     import torch
     import transformers
 
-    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    quieten_transformers()
     pinned = None if Path(model).is_dir() else revision
     network = transformers.AutoModelForSequenceClassification.from_pretrained(
         model, revision=pinned, dtype=torch.float32

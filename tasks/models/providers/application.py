@@ -16,7 +16,7 @@ from evalmill.tasks.models.providers.remote import RemoteTarget
 from evalmill.tasks.models.secrets import is_credential
 from evalmill.tasks.models.transport import Reply, parse_url
 from evalmill.tasks.prompts.templates import Template, UrlTemplate
-from evalmill.tasks.store.keys import as_text, getter
+from evalmill.tasks.store.keys import as_text, getter, quoted
 
 _FROM_REQUEST = frozenset({"prompt", "system", "messages", "parameters"})
 _FIELDS_SHOWN = 60
@@ -164,7 +164,7 @@ def reply_fields(data: Any, path: str = "") -> dict[str, Any]:
     if isinstance(data, dict):
         fields: dict[str, Any] = {}
         for key, value in data.items():
-            step = key if key.isidentifier() and key.isascii() else orjson.dumps(key).decode()
+            step = quoted(key)
             fields |= reply_fields(value, f"{path}.{step}" if path else step)
         return dict(list(fields.items())[:_FIELDS_SHOWN])
     if isinstance(data, list) and data:

@@ -178,7 +178,7 @@ class Vertex(GenerateContent):
             from google.auth.transport.requests import Request as AuthRequest
         except ImportError:
             raise CallError(
-                Fault.FATAL, "Signing in needs: pip install 'evalmill[vertex]'"
+                Fault.FATAL, "Signing in needs the `vertex` extra: pip install '.[vertex]'"
             ) from None
         try:
             scopes = ["https://www.googleapis.com/auth/cloud-platform"]

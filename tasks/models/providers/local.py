@@ -14,8 +14,15 @@ from evalmill.tasks.models.targets import BatchedTarget
 
 def require_local_extra(purpose: str) -> None:
     if find_spec("sentence_transformers") is None:
-        raise InputError(f"{purpose} needs the extra: pip install 'evalmill[local]'")
+        raise InputError(f"{purpose} needs the `local` extra: pip install '.[local]'")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+
+def quieten_transformers() -> None:
+    import transformers
+
+    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
 
 
 def revision_of(model: str, revision: str | None = None) -> str:
