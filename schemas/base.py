@@ -20,7 +20,7 @@ FORMAT_VERSION = 1
 T = TypeVar("T")
 
 
-def _as_list(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
@@ -40,7 +40,7 @@ def _compiles(pattern: str) -> str:
 
 
 Pattern = Annotated[str, AfterValidator(_compiles)]
-OneOrMany = Annotated[list[T], BeforeValidator(_as_list)]
+OneOrMany = Annotated[list[T], BeforeValidator(as_list)]
 FilePath = Annotated[Path, AfterValidator(_beside_its_file)]
 
 

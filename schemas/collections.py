@@ -38,7 +38,7 @@ def _as_one_path(value: Any) -> Any:
     return value
 
 
-KeyPath = Annotated[str | None, BeforeValidator(_as_one_path)]
+KeyPath = Annotated[str | None, BeforeValidator(_as_one_path, str | list[str | int] | None)]
 TargetForm = Literal["text", "letter", "from_0", "from_1", "list", "final"]
 
 

@@ -46,7 +46,7 @@ def _json_as_text(value: Any) -> Any:
 
 Input = Annotated[str | dict[str, JsonValue], _by_shape(dict[str, JsonValue], str)]
 """The value of `prompt`, or of each variable."""
-Output = Annotated[str, BeforeValidator(_json_as_text)]
+Output = Annotated[str, BeforeValidator(_json_as_text, str | dict[str, Any])]
 
 
 class Example(Settings):
@@ -145,7 +145,7 @@ def _resolved(entry: Any, info: ValidationInfo) -> Any:
     return resolve(entry, context) if resolve and not isinstance(entry, PromptSpec) else entry
 
 
-PromptEntry = Annotated[PromptSpec, BeforeValidator(_resolved)]
+PromptEntry = Annotated[PromptSpec, BeforeValidator(_resolved, str | PromptFile)]
 """In a suite: the path of a template's file, or its keys."""
 
 DEFAULT_PROMPT = PromptSpec(name="default")

@@ -25,6 +25,8 @@ Input = str | Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Reply:
+    """What a model said to a template."""
+
     text: str
     status: str
     """`ok`, `truncated` or `refused`."""

@@ -37,6 +37,8 @@ _RESULTS: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class PromptTests:
+    """The outcome of templates' own tests."""
+
     tests: pl.DataFrame
     """A row for each test, whose `status` is `passed`, `failed` or `error`."""
     untested: list[str]

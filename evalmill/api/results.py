@@ -142,6 +142,8 @@ class Run:
 
 @dataclass(frozen=True)
 class DryRun:
+    """What a run would ask, and at what cost."""
+
     estimates: pl.DataFrame
     """For each model: `requests`, how many are `stored` and `needed`, `cost_usd` and `seconds`."""
     probes: list[dict[str, Any]]

@@ -50,6 +50,8 @@ class Review:
 
 @dataclass(frozen=True)
 class Calibration:
+    """A run's evaluators, measured against people's labels."""
+
     run_id: str
     calibrations: pl.DataFrame
     """A row for each collection, prompt, model and evaluator that has labels."""

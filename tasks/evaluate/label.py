@@ -118,14 +118,19 @@ def _as_wordings(value: Any) -> Any:
 
 # YAML reads 1 and true as a number and a boolean, and targets are text.
 _Name = Annotated[
-    str, StringConstraints(pattern=r"[^\s_]", strip_whitespace=True), BeforeValidator(as_text)
+    str,
+    StringConstraints(pattern=r"[^\s_]", strip_whitespace=True),
+    BeforeValidator(as_text, str | float | bool),
+]
+_Wordings = Annotated[
+    dict[_Name, OneOrMany[_Name]], BeforeValidator(_as_wordings, list[Any] | dict[Any, Any])
 ]
 
 
 class Label(Comparison):
     """The answer names the right class. Gives accuracy, precision, recall, F1 and fairness."""
 
-    labels: Annotated[dict[_Name, OneOrMany[_Name]], BeforeValidator(_as_wordings)] | None = None
+    labels: _Wordings | None = None
     positive: _Name | None = None
 
     @model_validator(mode="after")

@@ -19,7 +19,7 @@ from evalmill.tasks.evaluate.base import Evaluator, Outcome, Scope, outcomes
 from evalmill.tasks.evaluate.judges.asking import Failure, picked_odds, written_verdicts
 from evalmill.tasks.evaluate.judges.prompting import PromptOption, Wording, built_in
 from evalmill.tasks.evaluate.judges.quoting import Row, material_of, variables_of
-from evalmill.tasks.evaluate.judges.reviewed import from_reviews
+from evalmill.tasks.evaluate.judges.reviewed import Reviewed, from_reviews
 from evalmill.tasks.evaluate.judges.verdicts import Form, Verdict, truth
 from evalmill.tasks.evaluate.judges.voting import Ballot, Vote, tally
 from evalmill.tasks.models.calls import Message, Request
@@ -168,7 +168,7 @@ class Example(Settings):
 
 
 class PassOrFail(Judge):
-    examples: Annotated[list[Example], BeforeValidator(from_reviews)] = []
+    examples: Annotated[list[Example], BeforeValidator(from_reviews, list[Example] | Reviewed)] = []
 
     form: ClassVar[Form] = PASS_OR_FAIL
     passing_word: ClassVar[str] = "Yes"

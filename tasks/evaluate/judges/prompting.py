@@ -51,7 +51,7 @@ def _resolved(value: Any, info: ValidationInfo) -> JudgePrompt:
     return _for_a_judge(resolve_inline(written, folder, _refuse_examples))
 
 
-PromptOption = Annotated[JudgePrompt, BeforeValidator(_resolved)]
+PromptOption = Annotated[JudgePrompt, BeforeValidator(_resolved, str | PromptFile)]
 
 
 class Wording:

@@ -1,0 +1,44 @@
+"""A released name stays. Add a new one to public_names.txt on purpose, and never remove one."""
+
+import inspect
+from pathlib import Path
+
+import write_reference as reference
+
+import evalmill
+from evalmill.schemas.metrics import METRIC_NAMES
+from evalmill.tasks.evaluate.registry import EVALUATORS
+from evalmill.tasks.models.targets import PROVIDERS
+
+PINNED = Path(__file__).with_name("public_names.txt")
+
+
+def members(thing):
+    if inspect.isclass(thing):
+        names = {*vars(thing), *inspect.get_annotations(thing)}
+        return sorted(name for name in names if not name.startswith("_"))
+    return list(inspect.signature(thing).parameters)
+
+
+def public_names():
+    names = {f"python {name}": members(getattr(evalmill, name)) for name in evalmill.__all__}
+    for words, _, arguments in reference.commands():
+        names[f"command {words}"] = [argument.name for argument in arguments]
+    for place, model in reference.sections():
+        names[f"keys of {place}"] = list(reference.keys(model))
+    for name in EVALUATORS.names():
+        names[f"evaluator {name}"] = list(reference.keys(EVALUATORS.load(name)))
+    names |= {f"table {table.name}": list(table.columns) for table in reference.TABLES}
+    return names | {"providers": PROVIDERS.names(), "metrics": list(METRIC_NAMES)}
+
+
+def as_pairs(names):
+    return {(place, name) for place, inside in names.items() for name in ("", *inside)}
+
+
+def test_the_public_names_are_the_pinned_ones():
+    lines = (line.partition(":") for line in PINNED.read_text().splitlines())
+    pinned = as_pairs({place: names.split() for place, _, names in lines})
+    present = as_pairs(public_names())
+    assert pinned - present == set(), "Released names are gone."
+    assert present - pinned == set(), f"Names that are not in {PINNED.name} have become public."
