@@ -22,12 +22,14 @@ _WITH_BODY, _WITHOUT_BODY = ("POST", "PUT"), ("GET", "DELETE")
 def as_object(value: Any, key: str) -> dict[str, Any]:
     """Litmus's editor saves a request as JSON in a string."""
     try:
-        value = orjson.loads(value) if isinstance(value, str) and value.strip() else value or {}
+        value = orjson.loads(value) if isinstance(value, str) and value.strip() else value
     except orjson.JSONDecodeError as error:
         raise InputError(
             f"`{key}` is not valid JSON, at its line {error.lineno}: {error.msg}. "
             'A placeholder goes between quotes, as in "{query}".'
         ) from None
+    if not value:
+        return {}
     if not isinstance(value, dict):
         raise InputError(f"`{key}` should be an object, not {type(value).__name__}.")
     return value

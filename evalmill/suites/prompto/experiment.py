@@ -84,7 +84,7 @@ class Experiment:
             # What has been answered can be scored, even if it could not be sent from here.
             entry.refusal = None if self._is_completed else str(error)
         if self._is_completed and entry.route is None:
-            entry.route = Route(*(str(entry.row.get(key)) for key in ("api", "model_name")))
+            entry.route = Route(str(entry.row.get("api")), str(entry.row.get("model_name")))
 
     def _by_route(self) -> dict[Route, list[_Entry]]:
         routes = defaultdict(list)
@@ -100,7 +100,9 @@ class Experiment:
 
     def _asked_models(self) -> tuple[dict[Route, str], list[Row]]:
         routes = self._by_route()
-        names, models, lacking = _names(list(routes)), {}, {}
+        names = _names(list(routes))
+        models: dict[Route, Row] = {}
+        lacking: dict[Route, str] = {}
         for route, entries in routes.items():
             variables = Variables(route.model)
             try:
@@ -138,15 +140,16 @@ class Experiment:
             )
 
     def _note_refusals(self, refused: list[_Entry]) -> None:
-        lines = [f"{one.place}: {str(one.refusal).removesuffix('.')}." for one in refused]
-        if len(lines) > _ROWS_NAMED:
-            lines[_ROWS_NAMED:] = [f"and {len(lines) - _ROWS_NAMED:,} more."]
-        listed = "".join(f"\n  {line}" for line in lines)
+        lines = [f"{one.place}: {one.refusal}" for one in refused[:_ROWS_NAMED]]
+        others = Counter(one.refusal for one in refused[_ROWS_NAMED:])
+        lines += [f"{count:,} more: {cause}" for cause, count in others.most_common(_ROWS_NAMED)]
+        listed = "".join(f"\n  {line}" + ("" if line[-1] in ".?" else ".") for line in lines)
         if len(refused) == len(self._entries):
             raise InputError(f"No row of {self._path} can be sent.{listed}")
         self._notes.append(
             f"{len(refused):,} of {len(self._entries):,} rows cannot be sent. They count as errors "
-            f"of the model {NOT_SENT!r}, so the run will end incomplete.{listed}"
+            f"of the model {NOT_SENT!r}, so the run will end incomplete. Once they are fixed, "
+            f"run the file again: --resume would keep them as they are.{listed}"
         )
 
     def _case(self, entry: _Entry, names: dict[Route, str]) -> Row:
@@ -177,7 +180,7 @@ def _names(routes: list[Route]) -> dict[Route, str]:
     names = {}
     for route in routes:
         group = route.group and f"group {route.group}"
-        marks = ", ".join(filter(None, (group, route.completes and "completion")))
+        marks = ", ".join(filter(None, (group, "completion" if route.completes else None)))
         is_shared = marks and counts[route.label] > 1
         names[route] = f"{route.label} ({marks})" if is_shared else route.label
     return names

@@ -22,7 +22,7 @@ def messages_of(row: Row, api: str, media: Media) -> list[Row]:
     if isinstance(prompt, str) or is_turns(prompt):
         texts = [prompt] if isinstance(prompt, str) else prompt
         turns = [turn for text in texts for turn in (("user", text), ("assistant", None))]
-        messages = [{"role": role, "content": content} for role, content in turns[:-1]]
+        messages: list[Row] = [{"role": role, "content": content} for role, content in turns[:-1]]
         opening = messages[0]
     elif isinstance(prompt, list) and all(isinstance(one, dict) for one in prompt):
         messages = _history(prompt, api, media)

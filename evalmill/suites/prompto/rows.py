@@ -23,6 +23,8 @@ _KEYS = frozenset(
     ("prompt", "api", "model_name", "id", "group", "mode", "safety_filter", "parameters")
 ) | {"response", "expected_response"}
 _ALWAYS_TEXT = ("stop", "user", "suffix")
+_NO_VALUE = ("nan", "na", "n/a", "#n/a", "null")
+"""What pandas and spreadsheets leave for a blank."""
 
 
 class RefusedError(Exception):
@@ -55,7 +57,8 @@ def _from_cells(cells: Row) -> Row:
         elif _PREFIX in name.lower():
             key = name[len(_PREFIX) :] if name.lower().startswith(_PREFIX) else name
             key = key.lower() if name.isupper() or name.istitle() else key
-            parameters[key] = _typed(key, cell)
+            if key in _ALWAYS_TEXT or cell.strip().lower() not in _NO_VALUE:
+                parameters[key] = _typed(key, cell)
         elif name in ("api", "model_name", "id", "group", "mode", "safety_filter"):
             row[name] = cell.strip()
         else:
