@@ -1,4 +1,4 @@
-"""When a suite runs unattended, who is told, and where its runs are published."""
+"""When a suite runs unattended, who is told, and what is published and pruned."""
 
 import re
 from pathlib import Path
@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import (
     AfterValidator,
+    AwareDatetime,
     BeforeValidator,
     ValidationInfo,
     field_serializer,
@@ -95,3 +96,11 @@ class Publication(Record):
     """How publishing a run ended."""
 
     error: str | None = None
+
+
+class Reuse(Record):
+    """Somebody found answers that others had paid for in these files."""
+
+    owner: str
+    at: AwareDatetime
+    files: list[str]

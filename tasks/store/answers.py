@@ -2,17 +2,28 @@
 
 Each model has a folder. In it, each writer has files of its own, named OWNER.RANDOM, where the
 owner is the run that paid. Nothing is ever changed in place, so writers need no lock.
+An index speeds up the search, and notes of reuse tell pruning what is still wanted.
 """
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import polars as pl
 
 from evalmill.schemas.tables import ANSWER_COLUMNS, STORED_ANSWERS, dtypes
-from evalmill.tasks.store.journal import JOURNAL_SUFFIX, Journal, read_journal, seal
+from evalmill.tasks.store.answer_index import INDEXED, Index
+from evalmill.tasks.store.journal import (
+    JOURNAL_SUFFIX,
+    Journal,
+    list_answer_files,
+    read_journal,
+    seal,
+)
 from evalmill.tasks.store.parts import read_parquet, scan_parquet
+from evalmill.tasks.store.reuse import note_reuse
 from evalmill.tasks.store.workspace import Workspace
 
 LOCATIONS = pl.Schema(
@@ -21,12 +32,16 @@ LOCATIONS = pl.Schema(
 """Where answers are. Its columns have a fixed width, so that it can be held for a whole run."""
 
 _ABANDONED_AFTER_S = 24 * 3600
+_MOST_ATTEMPTS = 10
+
+T = TypeVar("T")
 
 
 class AnswerStore:
     def __init__(self, folder: Path, owner: str) -> None:
         self._folder = folder
         self._owner = owner
+        self._noted: set[str] = set()
 
     def journal(self) -> Journal:
         return Journal(self._folder, self._owner)
@@ -39,16 +54,37 @@ class AnswerStore:
 
     def locate(self, slots: pl.Series, *, own_only: bool) -> pl.DataFrame:
         """Find the newest reusable answer for each slot, in one join over the folder."""
-        stored = _scan(self._folder, f"{self._owner}.*" if own_only else "*.*")
+        return _despite_removals(lambda: self._noting_reuse(self._search(slots, own_only)))
+
+    def _search(self, slots: pl.Series, own_only: bool) -> pl.DataFrame:
+        # A fresh run keeps the index up too, or a year of them would leave it all to the next.
+        index = Index(self._folder)
+        index.catch_up()
+        if own_only:
+            sources = [_scan(self._folder, self._owner).filter("reusable")]
+        else:
+            sources = [
+                _scan_files(self._folder, index.journals, index.unindexed).filter("reusable")
+            ]
+            sources += [scan_parquet(index.segments)] if index.segments else []
+        wanted = pl.col("slot").is_in(slots.implode())
         return (
-            stored.filter(pl.col("reusable") & pl.col("slot").is_in(slots.implode()))
-            .select(*LOCATIONS.names(), "answered_at")
+            pl.concat(source.filter(wanted).select(INDEXED) for source in sources)
             .cast(LOCATIONS)
             .sort("answered_at")
             .unique("slot", keep="last")
             .select(LOCATIONS.names())
             .collect(engine="streaming")
         )
+
+    def _noting_reuse(self, found: pl.DataFrame) -> pl.DataFrame:
+        stems = set(found["file"].unique()) - self._noted
+        if others := {stem for stem in stems if not stem.startswith(f"{self._owner}.")}:
+            note_reuse(self._folder, self._owner, others)
+            if pruned := others.difference(*list_answer_files(self._folder)):
+                raise FileNotFoundError(f"{min(pruned)} has left {self._folder}")
+            self._noted |= others
+        return found
 
     def fetch(self, locations: pl.DataFrame) -> pl.DataFrame:
         """The answers themselves, with their `key` and whether another run paid (`reused`)."""
@@ -64,8 +100,9 @@ class AnswerStore:
     def habits(self) -> tuple[float | None, float | None, int]:
         """The mean output tokens and latency of the stored answers, and their number."""
         usual = pl.col("output_tokens", "latency_s").mean()
-        answers = _scan(self._folder, "*.*").filter("reusable")
-        tokens, latency, count = answers.select(usual, pl.len()).collect().row(0)
+        tokens, latency, count = _despite_removals(
+            lambda: _scan(self._folder).filter("reusable").select(usual, pl.len()).collect().row(0)
+        )
         return tokens, latency, count
 
     def seal_abandoned(self) -> None:
@@ -80,7 +117,7 @@ def spent_by(workspace: Workspace, owner: str) -> float | None:
     """What a run has paid over all its attempts. None if no answer had a known price."""
     folders = {path.parent for path in workspace.answers.glob(f"*/{owner}.*")}
     costs = [
-        _scan(folder, f"{owner}.*")
+        _scan(folder, owner)
         .filter(pl.col("reusable") | pl.col("cost_usd").is_not_null())
         .select("cost_usd")
         .collect()
@@ -100,10 +137,20 @@ def _read(folder: Path, stem: str) -> pl.DataFrame:
         return read_parquet(folder / f"{stem}.parquet")
 
 
-def _scan(folder: Path, pattern: str) -> pl.LazyFrame:
-    journals = {path.stem for path in folder.glob(pattern + JOURNAL_SUFFIX)}
-    sealed = [path for path in folder.glob(f"{pattern}.parquet") if path.stem not in journals]
+def _despite_removals(search: Callable[[], T]) -> T:
+    """Pruning, and another run's work on the index, may remove a file that was just listed."""
+    for _ in range(_MOST_ATTEMPTS - 1):
+        with suppress(FileNotFoundError):
+            return search()
+    return search()
+
+
+def _scan(folder: Path, owner: str | None = None) -> pl.LazyFrame:
+    return _scan_files(folder, *list_answer_files(folder, f"{owner}." if owner else ""))
+
+
+def _scan_files(folder: Path, journals: set[str], sealed: set[str]) -> pl.LazyFrame:
     frames = [_read(folder, stem).lazy() for stem in journals]
     if sealed:
-        frames.append(scan_parquet(sealed))
+        frames.append(scan_parquet([folder / f"{stem}.parquet" for stem in sealed]))
     return pl.concat([pl.LazyFrame(schema=dtypes(STORED_ANSWERS)), *frames])

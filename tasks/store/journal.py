@@ -1,6 +1,7 @@
 """Journals: answers appended one by one as they arrive, and their conversion to Parquet."""
 
 import io
+import os
 import uuid
 from pathlib import Path
 from typing import Any
@@ -61,6 +62,23 @@ class Journal:
         self.paths.append(path)
         self._written = 0
         return file
+
+
+def list_answer_files(folder: Path, prefix: str = "") -> tuple[set[str], set[str]]:
+    """The stems of the journals, and those of the sealed files."""
+
+    def stems(suffix: str) -> set[str]:
+        # Not through Path, which takes ten times as long over a year of files.
+        names = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208
+        return {
+            one[: -len(suffix)]
+            for one in names
+            if one.endswith(suffix) and one.startswith(prefix) and not one.startswith(".")
+        }
+
+    # In this order, so that a journal which is sealed meanwhile is not missed.
+    journals = stems(JOURNAL_SUFFIX)
+    return journals, stems(".parquet") - journals
 
 
 def read_journal(path: Path) -> pl.DataFrame:

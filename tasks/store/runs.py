@@ -1,15 +1,17 @@
 """Run folders: their records and their tables."""
 
+import re
 import secrets
 import shlex
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
+import orjson
 import polars as pl
 from filelock import FileLock, Timeout
 
@@ -23,6 +25,8 @@ from evalmill.tasks.store.parts import scan_parquet
 from evalmill.tasks.store.workspace import Workspace
 
 RunTable = Literal["responses", "scores", "metrics"]
+
+RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
 
 
 def new_run_id(now: datetime) -> str:
@@ -51,6 +55,11 @@ class StoredRun:
     @property
     def report_path(self) -> Path:
         return self.path / "report.html"
+
+    @property
+    def review_mark(self) -> Path:
+        """There once its answers were put before people, whose labels may come back much later."""
+        return self.path / ".reviewed"
 
     def save(self) -> None:
         write_record(self.path / "run.json", self.record)
@@ -131,15 +140,18 @@ class StoredRun:
         finally:
             lock.release()
 
-    def is_abandoned(self) -> bool:
-        if self.record.status != "running":
-            return False
+    def is_claimed(self) -> bool:
+        lock = self.path / ".lock"
         try:
-            with FileLock(self.path / ".lock", blocking=False):
-                return True
+            # Taking the lock would make its folder again, if the run has just been pruned.
+            with FileLock(lock, blocking=False) if lock.exists() else nullcontext():
+                return False
         except OSError:
             # Held by a live process, or in a workspace that this user may only read.
-            return False
+            return True
+
+    def is_abandoned(self) -> bool:
+        return self.record.status == "running" and not self.is_claimed()
 
 
 def run_ids(workspace: Workspace) -> list[str]:
@@ -156,7 +168,20 @@ def read_run(workspace: Workspace, run_id: str) -> StoredRun:
 
 def all_runs(workspace: Workspace) -> Iterator[StoredRun]:
     """Newest first, each read only when it is reached."""
-    return (read_run(workspace, run_id) for run_id in run_ids(workspace))
+    for run_id in run_ids(workspace):
+        # It may have been pruned since it was listed.
+        with suppress(FileNotFoundError):
+            yield read_run(workspace, run_id)
+
+
+def runs_of_suite(run: StoredRun, ids: Iterable[str]) -> Iterator[StoredRun]:
+    """Those of the run's suite. A damaged record may be any suite's, and must not stop them all."""
+    for run_id in ids:
+        with suppress(InputError, OSError, ValueError, LookupError, TypeError):
+            # Checking a whole record costs many times more than this glance.
+            written = orjson.loads((run.workspace.runs / run_id / "run.json").read_bytes())
+            if written["suite"]["name"] == run.record.suite.name:
+                yield read_run(run.workspace, run_id)
 
 
 def find_run(workspace: Workspace, reference: str) -> StoredRun:

@@ -5,12 +5,11 @@ from contextlib import suppress
 
 import polars as pl
 
-from evalmill.schemas.errors import InputError
 from evalmill.tasks.report.findings import Findings, split
 from evalmill.tasks.report.page.blocks import Badge, Line, Mark, Section, Trend
 from evalmill.tasks.report.page.scores import spoken, unit_of
 from evalmill.tasks.report.page.verdict import TONES, started
-from evalmill.tasks.store.runs import StoredRun, read_run, run_ids
+from evalmill.tasks.store.runs import StoredRun, run_ids, runs_of_suite
 
 _MOST_RUNS, _RUNS_SEARCHED, _MOST_LINES = 30, 600, 8
 _SERIES = ("collection", "evaluator", "metric", "prompt_name", "model")
@@ -30,10 +29,10 @@ def trend(found: Findings) -> Section | None:
 def _earlier(run: StoredRun) -> Iterator[tuple[StoredRun, pl.DataFrame]]:
     """Finished runs of the suite, newest first. A damaged one must not cost this one its report."""
     wanted = _MOST_RUNS - 1
-    for run_id in [one for one in run_ids(run.workspace) if one < run.id][:_RUNS_SEARCHED]:
-        with suppress(InputError, OSError, pl.exceptions.PolarsError):
-            other = read_run(run.workspace, run_id)
-            if other.record.suite.name == run.record.suite.name and other.record.finished:
+    ids = [one for one in run_ids(run.workspace) if one < run.id][:_RUNS_SEARCHED]
+    for other in runs_of_suite(run, ids):
+        with suppress(OSError, pl.exceptions.PolarsError):
+            if other.record.finished:
                 yield other, _figures(other)
                 wanted -= 1
         if not wanted:
