@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from evalmill.api.prompt_tests import run_prompt_tests as run_prompt_tests
     from evalmill.api.prompts import prompt_scores as prompt_scores
     from evalmill.api.prompts import prompts as prompts
+    from evalmill.api.pruning import Pruned as Pruned
+    from evalmill.api.pruning import prune as prune
     from evalmill.api.publishing import publish as publish
     from evalmill.api.reading import evaluators as evaluators
     from evalmill.api.reading import runs as runs
@@ -62,6 +64,8 @@ _HOMES = {
     "prompts": "api.prompts",
     "generate_from_documents": "api.generating",
     "generate_from_use_case": "api.generating",
+    "Pruned": "api.pruning",
+    "prune": "api.pruning",
     "publish": "api.publishing",
     "evaluators": "api.reading",
     "runs": "api.reading",

@@ -5,6 +5,7 @@ from evalmill.tasks.aggregate.deciding import notes_on_groups, outcome
 from evalmill.tasks.aggregate.tasks import AggregateJob, GateJob, aggregate, apply_gate
 from evalmill.tasks.report.tasks import summarise
 from evalmill.tasks.store.decisions import read_decisions
+from evalmill.tasks.store.parts import Part
 from evalmill.tasks.store.runs import StoredRun
 
 
@@ -14,11 +15,15 @@ def conclude(
     """Sets the record's status and reason. `stops` are the reasons that left work undone."""
     record = run.record
     job = AggregateJob(run, contents)
-    part = scheduler.call(aggregate, f"aggregate {record.suite.name}", job)
-    metrics = part.read()
-    if not part.path.is_relative_to(run.path):
-        job.write(metrics)
-    record.notes += notes_on_groups(run, metrics)
+
+    def adopt(part: Part) -> None:
+        metrics = part.read()
+        if not part.path.is_relative_to(run.path):
+            job.write(metrics)
+        record.notes += notes_on_groups(run, metrics)
+
+    scheduler.submit(aggregate, f"aggregate {record.suite.name}", job, adopt)
+    scheduler.drain()
     scheduler.call(apply_gate, f"gate {record.suite.name}", GateJob(run, stops))
     record.status, record.reason = outcome(read_decisions(run).checks)
     scheduler.call(summarise, f"summarise {record.suite.name}", run)

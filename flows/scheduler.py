@@ -4,6 +4,7 @@ import queue
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -136,11 +137,15 @@ class Scheduler:
         try:
             result = future.result()
             state: State[Any] = future.state
-            if state.name == "Cached" and not result.is_intact():
-                step.task = step.task.with_options(refresh_cache=True)
-                self._lines[step.line].waiting.appendleft(step)
-            elif step.then:
-                step.then(result)
+            is_hit = state.name == "Cached"
+            # A hit points into an earlier run, which may be pruned just as it is read.
+            with suppress(FileNotFoundError) if is_hit else nullcontext():
+                if not is_hit or result.is_intact():
+                    if step.then:
+                        step.then(result)
+                    return
+            step.task = step.task.with_options(refresh_cache=True)
+            self._lines[step.line].waiting.appendleft(step)
         except Exception as error:
             self._failures.append(error)
 

@@ -127,6 +127,8 @@ def _put_before_people(
     done = Review(run.run.id, queue.height, random=not (choice["failed"] or choice["uncertain"]))
     if queue.is_empty():
         return done
+    with suppress(OSError):
+        run.run.review_mark.touch()
     if path is not None:
         export_table(sheets.sheet_parts(run, queue), path)
         return replace(done, path=path)

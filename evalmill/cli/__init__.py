@@ -26,6 +26,7 @@ COMMANDS = {
     "evaluators": "List the evaluators.",
     "export": "Write a run or a collection as JSONL, CSV or Parquet.",
     "publish": "Copy a run's tables and report to a folder or an object store.",
+    "prune": "Remove old runs, and the answers that only they used.",
     "serve": "Keep Prefect's UI running, with suites on their schedules.",
 }
 BAD_INPUT, INCOMPLETE = 2, 3

@@ -42,6 +42,10 @@ def pinned_run_id(workspace: Workspace, suite: str) -> str | None:
     return read_record(path, Pin).run_id if path.is_file() else None
 
 
+def pinned_run_ids(workspace: Workspace) -> list[str]:
+    return [read_record(path, Pin).run_id for path in workspace.root.glob("pins/*.json")]
+
+
 def set_pin(workspace: Workspace, suite: str, run_id: str | None) -> None:
     path = _pin_path(workspace, suite)
     if run_id is None:

@@ -1,0 +1,1 @@
+"""Freeing old runs and answers."""
