@@ -77,6 +77,7 @@ class PromptFile(Settings):
     description: str | None = None
     system: str | None = None
     user: str | None = None
+    messages: str | None = None
     model: ModelSpec | None = None
     parameters: dict[str, JsonValue] = {}
     examples: Annotated[list[Example] | Nearest, _by_shape(Nearest, list[Example])] = []
@@ -86,6 +87,8 @@ class PromptFile(Settings):
 
     @model_validator(mode="after")
     def _tests_can_be_told_apart_and_decided(self) -> Self:
+        if self.messages and (self.system or self.user or self.examples):
+            raise ValueError("`messages` is sent whole, with no `system`, `user` or `examples`")
         for name, count in Counter(test.name for test in self.tests).items():
             if count > 1:
                 raise ValueError(f"{count} tests are called {name!r}. Give each a name of its own")
@@ -103,6 +106,8 @@ class PromptSpec(Settings):
     description: str | None = None
     system: str | None = None
     user: str | None = None
+    messages: str | None = None
+    """The key of each case that holds what is sent, in place of a template."""
     model: ModelSpec | None = None
     """Only its id and parameters."""
     parameters: dict[str, JsonValue] = {}
@@ -129,6 +134,7 @@ def _version(prompt: PromptSpec) -> str:
 
     content = {
         **{part: (getattr(prompt, part) or "").removesuffix("\n") for part in PARTS},
+        "messages": prompt.messages,
         "model": prompt.model and [prompt.model.id, ordered(prompt.model.parameters)],
         "parameters": ordered(prompt.parameters),
         "examples": [[ordered(example.input), example.output] for example in prompt.examples],

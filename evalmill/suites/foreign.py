@@ -30,6 +30,12 @@ class Format:
 _OWN_OPTIONS = ("max_queries", "max_queries_json")
 
 FORMATS: list[Format] = [
+    Format(
+        "promptfoo",
+        "evalmill.suites.promptfoo",
+        (".yaml", ".yml", ".json", ".js", ".cjs", ".mjs", ".ts"),
+        ("models", "judge"),
+    ),
     Format("Litmus", "evalmill.suites.litmus", (".json",), ("judge",), holds_tests=True),
     Format(
         "prompto", "evalmill.suites.prompto", (".jsonl", ".csv"), _OWN_OPTIONS, holds_tests=True

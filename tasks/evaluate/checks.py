@@ -17,7 +17,7 @@ from evalmill.tasks.evaluate.scoring import IDENTITY, NO_SCORES, apply, with_cas
 from evalmill.tasks.models.targets import check_model
 from evalmill.tasks.store.settings_files import check_settings
 
-_REACH_OUTSIDE = ("judge", "model", "prompt")
+_REACH_OUTSIDE = ("judge", "graders", "model", "prompt")
 _HOLD_EVALUATORS = ("first", "then")
 
 

@@ -66,11 +66,11 @@ class IsJson(Evaluator):
         schema = self.json_schema or {}
         # An empty registry, or a $ref would be fetched from the network.
         validator = validators.validator_for(schema)(schema, registry=Registry())
-        rows = [_check_json(answer, validator) for answer in answers["answer"]]
+        rows = [check_json(answer, validator) for answer in answers["answer"]]
         return outcomes(rows)
 
 
-def _check_json(answer: str, validator: Any) -> Outcome:
+def check_json(answer: str, validator: Any) -> Outcome:
     from jsonschema.exceptions import best_match
     from referencing.exceptions import Unresolvable
 

@@ -14,6 +14,7 @@ from evalmill.schemas.prompts import Example, PromptSpec
 from evalmill.tasks.prompts.examples import ExampleChooser, Gist, gist_of
 from evalmill.tasks.prompts.inputs import INPUT_FIELDS, CaseRow, as_case
 from evalmill.tasks.prompts.templates import Template
+from evalmill.tasks.store.keys import getter
 from evalmill.tasks.store.workspace import Workspace
 
 __all__ = ["CaseRow", "Renderer", "case_variables", "choice_letter", "lettered"]
@@ -81,6 +82,8 @@ class Renderer:
 
         `examples` are those that `with_examples` chose.
         """
+        if self._prompt.messages:
+            return _held_messages(case, self._prompt.messages)
         instruction = case["instruction"] or self._instruction
         if self._is_plain and not (instruction or case["messages"]):
             return [{"role": "user", "content": self._user_text(case, {})}]
@@ -190,6 +193,16 @@ class Renderer:
         cases = (as_case(example.input) for example in self._prompt.examples)
         gists = [self._gist(case, case_variables(case, {})) for case in cases]
         return ExampleChooser(self._prompt, gists, self._workspace)
+
+
+def _held_messages(case: CaseRow, key: str) -> list[dict[str, Any]]:
+    held = getter(key)(orjson.loads(case["metadata"]))
+    turns = held if isinstance(held, list) else [{"role": "user", "content": held}]
+    if not held or not all(
+        isinstance(one, dict) and {"role", "content"} <= {*one} for one in turns
+    ):
+        raise InputError(f"{key} should hold a text, or a list of {{role, content}}.")
+    return turns
 
 
 def _compile(prompt: PromptSpec, part: str) -> Template | None:

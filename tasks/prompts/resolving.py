@@ -67,6 +67,7 @@ def _spec(
         **named,
         **{part: text.source for part, text in texts.items()},
         "description": written.description,
+        "messages": written.messages,
         # The rest of a model's settings shape no request, and may spell out a secret.
         "model": model and ModelSpec(id=model.id, parameters=model.parameters),
         "parameters": written.parameters,

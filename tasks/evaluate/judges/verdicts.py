@@ -152,6 +152,10 @@ class Form:
         return True
 
 
+def objects_in(reply: str) -> list[dict[str, Any]]:
+    return [dict(fields) for fields in _split(reply)[0]]
+
+
 def _squeezed(text: str) -> str:
     return re.sub(r"\\[nrt]|[^\w\\]+|[\\_]", "", text).casefold()
 

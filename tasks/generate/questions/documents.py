@@ -165,6 +165,13 @@ def _marks_around(tag: object) -> tuple[str, str]:
     return ("", " | ") if tag in ("td", "th") else (" ", " ") if tag == "dd" else ("", "")
 
 
+def pdf_text(path: Path) -> str:
+    try:
+        return _pdf(path)
+    except _NoTextError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
 def _pdf(path: Path) -> str:
     import pypdfium2
 

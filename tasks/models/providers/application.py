@@ -118,7 +118,7 @@ class HttpApplication(RemoteTarget):
     def read(self, reply: Reply) -> Answer:
         data = reply.json()
         output: Any
-        if self._output is None and not isinstance(data, dict | list):
+        if self.spec.output in (None, "", "@") and not isinstance(data, dict | list):
             output = data if isinstance(data, str) else _plain_text(reply)
         elif (output := self._output and self._output(data)) is None:
             problem = (

@@ -1,0 +1,123 @@
+"""From a whole config to a suite and its file of cases."""
+
+from contextlib import closing
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from evalmill.schemas.errors import InputError
+from evalmill.suites.promptfoo.assertions import AssertionReader
+from evalmill.suites.promptfoo.cases import make_cases
+from evalmill.suites.promptfoo.prompts import read_prompts, suite_prompts
+from evalmill.suites.promptfoo.providers import VARIABLE, prompt_parameters, read_providers
+from evalmill.suites.promptfoo.source import DATA_SUFFIXES, Source, as_keys, read_data
+from evalmill.suites.translation import Translation
+from evalmill.tasks.models.secrets import is_credential
+from evalmill.tasks.prompts.nunjucks import as_string, render
+
+_CASES = "cases.jsonl"
+_KEYS = ("description", "prompts", "providers", "targets", "tests", "defaultTest", "env")
+_REFERRED_TO = ("$schema", "assertionTemplates", "definitions")
+_SETTINGS = ("evaluateOptions", "commandLineOptions")
+_UNSUPPORTED = ("scenarios", "redteam", "extensions", "nunjucksFilters", "strategies", "plugins")
+_USED_SETTINGS = ("repeat", "maxConcurrency", "delay", "grader")
+_IDLE_SETTINGS = (
+    *("cache", "showProgressBar", "progressBar", "share", "table", "verbose", "write", "output"),
+    *("timeoutMs", "maxEvalTimeMs", "tableCellMaxLength", "watch"),
+)
+
+
+def translate_config(path: Path, *, has_models: bool, has_judge: bool) -> Translation:
+    if path.suffix.lower() not in DATA_SUFFIXES:
+        raise InputError(f"{path} is JavaScript, which is not supported. Write the config in YAML.")
+    written = as_keys(read_data(path), str(path))
+    with closing(Source(path)) as source:
+        config = _dereferenced(written, written)
+        settings = _settings(source, config)
+        prompts = read_prompts(source, config.get("prompts"))
+        assertions = AssertionReader(source, settings.get("grader"), has_judge=has_judge)
+        cases = make_cases(source, config, prompts, assertions)
+        suite: dict[str, Any] = {"name": _name(path), "collections": [_collection(cases)]}
+        if not has_models:
+            given = config.get("providers") or config.get("targets")
+            suite["models"] = read_providers(source, given, cases, settings)
+        suite["prompts"] = suite_prompts(source, prompts, cases)
+        for prompt, entry in zip(prompts, suite["prompts"], strict=True):
+            with source.at(prompt.place):
+                if prompt.config:
+                    entry["parameters"] = prompt_parameters(source, prompt, suite.get("models"))
+        source.require_no_problems()
+    suite |= assertions.suite_keys()
+    if settings.get("repeat", 1) != 1:
+        suite["repeats"] = settings["repeat"]
+    source.note("Failed tests do not change the exit status unless the suite has a `gate`.")
+    try:
+        lines = b"".join(orjson.dumps(case) + b"\n" for case in cases)
+    except orjson.JSONEncodeError as error:
+        raise InputError(f"A test of {path} holds a value that cannot be stored: {error}") from None
+    return Translation(suite, {_CASES: lines, **source.files}, list(source.notes))
+
+
+def _name(path: Path) -> str:
+    """Nearly every config has the same name, and baselines go by the suite's."""
+    return (path.parent.name if path.stem == "promptfooconfig" else "") or path.stem
+
+
+def _collection(cases: list[dict[str, Any]]) -> dict[str, Any]:
+    absent = ("instruction", "context", "messages", "choices", "target", "cluster", "checks")
+    keys = {"id": "id" if any("id" in case for case in cases) else "", "prompt": "input"}
+    return {"name": "tests", "path": _CASES, "map": {**keys, **dict.fromkeys(absent, "")}}
+
+
+def _settings(source: Source, config: dict[str, Any]) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    with source.at("env"):
+        for name, value in as_keys(config.get("env"), "it").items():
+            text = as_string(value)
+            copied = VARIABLE.fullmatch(text)
+            # A secret stays a reference, so that its value is never written.
+            if copied and is_credential(name):
+                source.own_env[name] = f"${{{copied[1]}}}"
+            else:
+                source.own_env[name] = source.env[name] = render(text, {"env": source.env})
+    for key in _SETTINGS:
+        with source.at(key):
+            given = as_keys(config.get(key), "it")
+            source.refuse_keys(key, given, (*_USED_SETTINGS, *_IDLE_SETTINGS))
+            settings |= given
+    for key in ("repeat", "maxConcurrency", "delay"):
+        if not isinstance(settings.get(key, 0), int) or settings.get(key, 0) < 0:
+            source.refuse(key, f"expected a whole number, not {settings.pop(key)!r}")
+    for key in _UNSUPPORTED:
+        if config.get(key):
+            source.refuse(key, "this is not supported")
+    idle = [key for key in config if key not in (*_KEYS, *_SETTINGS, *_UNSUPPORTED, *_REFERRED_TO)]
+    if idle := [*idle, *(key for key in settings if key in _IDLE_SETTINGS)]:
+        advice = " --fresh asks again for stored answers." if "cache" in idle else ""
+        source.note(f"These keys have no effect of their own here: {', '.join(idle)}.{advice}")
+    return settings
+
+
+def _dereferenced(value: Any, root: dict[str, Any], trail: tuple[str, ...] = ()) -> Any:
+    """A `$ref` that leads nowhere in the config is a JSON Schema's own, and stays."""
+    if isinstance(value, list):
+        return [_dereferenced(item, root, trail) for item in value]
+    if not isinstance(value, dict):
+        return value
+    own = {key: _dereferenced(item, root, trail) for key, item in value.items()}
+    pointer = own.get("$ref")
+    if not (isinstance(pointer, str) and pointer.startswith("#/")) or pointer in trail:
+        return own
+    try:
+        found: Any = reduce(_step, pointer.split("/")[1:], root)
+    except (LookupError, TypeError, ValueError):
+        return own
+    found = _dereferenced(found, root, (*trail, pointer))
+    del own["$ref"]
+    return {**found, **own} if isinstance(found, dict) else found
+
+
+def _step(node: Any, key: str) -> Any:
+    return node[int(key) if isinstance(node, list) else key]

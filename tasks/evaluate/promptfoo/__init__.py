@@ -1,0 +1,1 @@
+"""promptfoo's assertions, and its one verdict for each test."""
