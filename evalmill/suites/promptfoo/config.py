@@ -13,7 +13,7 @@ from evalmill.suites.promptfoo.cases import make_cases
 from evalmill.suites.promptfoo.prompts import read_prompts, suite_prompts
 from evalmill.suites.promptfoo.providers import VARIABLE, prompt_parameters, read_providers
 from evalmill.suites.promptfoo.source import DATA_SUFFIXES, Source, as_keys, read_data
-from evalmill.suites.translation import Translation
+from evalmill.suites.translation import Translation, generated_collection, json_lines
 from evalmill.tasks.models.secrets import is_credential
 from evalmill.tasks.prompts.nunjucks import as_string, render
 
@@ -54,7 +54,7 @@ def translate_config(path: Path, *, has_models: bool, has_judge: bool) -> Transl
         suite["repeats"] = settings["repeat"]
     source.note("Failed tests do not change the exit status unless the suite has a `gate`.")
     try:
-        lines = b"".join(orjson.dumps(case) + b"\n" for case in cases)
+        lines = json_lines(cases)
     except orjson.JSONEncodeError as error:
         raise InputError(f"A test of {path} holds a value that cannot be stored: {error}") from None
     return Translation(suite, {_CASES: lines, **source.files}, list(source.notes))
@@ -66,9 +66,8 @@ def _name(path: Path) -> str:
 
 
 def _collection(cases: list[dict[str, Any]]) -> dict[str, Any]:
-    absent = ("instruction", "context", "messages", "choices", "target", "cluster", "checks")
-    keys = {"id": "id" if any("id" in case for case in cases) else "", "prompt": "input"}
-    return {"name": "tests", "path": _CASES, "map": {**keys, **dict.fromkeys(absent, "")}}
+    has_ids = any("id" in case for case in cases)
+    return generated_collection("tests", {"id": "id" if has_ids else "", "prompt": "input"})
 
 
 def _settings(source: Source, config: dict[str, Any]) -> dict[str, Any]:
