@@ -21,7 +21,7 @@ from pathlib import Path
 import contestants
 import numpy as np
 import polars as pl
-from querying import EVALMILL, running
+from measuring import EVALMILL, sums_server
 
 from evalmill.flows.server import ServerProcess
 from evalmill.tasks.store.journal import slot_of
@@ -141,7 +141,6 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--folder", type=Path, help="build here, and keep it for profiling")
     options = parser.parse_args()
-    sums_server = [sys.executable, str(Path(__file__).with_name("sums_server.py"))]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         os.environ |= {**contestants.QUIET, "PREFECT_HOME": f"{name}/prefect"}
         prefect = ServerProcess()
@@ -151,8 +150,8 @@ def main() -> None:
             os.environ["PREFECT_API_URL"] = f"http://127.0.0.1:{prefect.port}/api"
             folder = options.folder or Path(name)
             folder.mkdir(parents=True, exist_ok=True)
-            with running(sums_server) as port:
-                measure(folder, f"http://127.0.0.1:{int(port)}/v1", options)
+            with sums_server() as origin:
+                measure(folder, f"{origin}/v1", options)
         finally:
             prefect.end()
             prefect.process.wait()

@@ -10,6 +10,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 LAYERS = ("evalmill", "flows", "tasks", "schemas")
 STAGES = {"ingest", "generate", "query", "evaluate", "aggregate", "report", "review"}
+STAGES |= {"publish", "prune"}
 
 
 def imports(path):
