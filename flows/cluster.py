@@ -55,7 +55,7 @@ def dask_cluster(address: str, run: StoredRun, scheduler: Scheduler) -> Iterator
 
 def _runner(address: str) -> Any:
     from dask.system import CPU_COUNT
-    from prefect_dask import DaskTaskRunner
+    from prefect_dask.task_runners import DaskTaskRunner
 
     if address != "local":
         return DaskTaskRunner(address=address, client_kwargs={"timeout": _CONNECT_TIMEOUT_S})

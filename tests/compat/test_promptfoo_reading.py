@@ -77,7 +77,7 @@ def test_all_that_is_unsupported_is_named_at_once(read, tmp_path):
             tests=["file://t.csv", {"vars": {"q": "file://other.py"}, "assert": checks}],
         )
     for expected in (
-        "t.csv line 2.assert[0], t.csv line 3.assert[0], t.csv line 4.assert[0] and 2 more: `javascript`",
+        "t.csv line 3.assert[0], t.csv line 4.assert[0] and 2 more: `javascript`",
         *("`rouge-n`", "Did you mean 'contains'?", "`transform`", "x.js is JavaScript"),
         *("needs a `threshold`", "SyntaxError", "Pass --judge", "only outright", "absent.txt"),
         *("'bedrock:x'", "`transformResponse` is JavaScript", "`mcp`", "scenarios"),

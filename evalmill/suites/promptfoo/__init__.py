@@ -20,8 +20,8 @@ def recognises(path: Path) -> bool:
         is_config = {"providers", "tests"} <= keys and bool(keys & {"prompts", "assert", "vars"})
         return is_config or path.name.startswith("promptfooconfig")
     keys = set(re.findall(r"""^["']?(\w+)["']?\s*:""", start, re.M))
-    is_config = path.name.startswith("promptfooconfig") or keys & {"providers", "targets"}
-    return bool(is_config) and "collections" not in keys
+    is_config = path.name.startswith("promptfooconfig") or bool(keys & {"providers", "targets"})
+    return is_config and "collections" not in keys
 
 
 def translate(path: Path, models: Any = None, judge: Any = None) -> Translation:

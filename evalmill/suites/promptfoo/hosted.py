@@ -95,9 +95,9 @@ def hosted_model(
                 source.note(f"As in promptfoo, `{key}` is not sent to {name}.")
     elif kind in ("openai", "azure") and not (embeds or config.get("omitDefaults")):
         sent = {"max_tokens": 1024, "temperature": 0, **sent}
-    prices = [config.get(key, config.get("cost")) for key in ("inputCost", "outputCost")]
-    if all(isinstance(price, int | float) for price in prices):
-        entry["price"] = {"input": prices[0] * 1e6, "output": prices[1] * 1e6}
+    read, written = (config.get(key, config.get("cost")) for key in ("inputCost", "outputCost"))
+    if isinstance(read, int | float) and isinstance(written, int | float):
+        entry["price"] = {"input": read * 1e6, "output": written * 1e6}
     return {**entry, "parameters": sent} if sent else entry
 
 

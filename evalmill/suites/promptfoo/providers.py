@@ -158,7 +158,7 @@ def _python(
 
 
 def _add_limits(model: Model, concurrency: int | None, delay: Any) -> None:
-    limits = {"concurrency": concurrency} if concurrency else {}
+    limits: dict[str, float] = {"concurrency": concurrency} if concurrency else {}
     if isinstance(delay, int | float) and delay > 0:
         limits["requests_per_minute"] = 60_000 / delay
     if limits:

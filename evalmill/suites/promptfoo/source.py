@@ -10,7 +10,8 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, SafeConstructor
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from evalmill.schemas.errors import InputError

@@ -4,7 +4,7 @@ import math
 import re
 import textwrap
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeGuard
 
 from evalmill.schemas.errors import InputError
 from evalmill.tasks.evaluate.promptfoo.assertions import Assertion, Claim, Result
@@ -59,11 +59,11 @@ def read_result(returned: Any, assertion: Assertion) -> Result:
         holds = value > 0 if threshold is None else value >= threshold
         return Result(holds != assertion.negated, value, reason)
     given = value if isinstance(value, dict) else {}
-    holds = given.get("pass", given.get("pass_"))
-    score = given.get("score", holds)
-    if not (isinstance(holds, bool) and _is_number(score)):
+    stated = given.get("pass", given.get("pass_"))
+    score = given.get("score", stated)
+    if not (isinstance(stated, bool) and _is_number(score)):
         raise InputError(f"{reason}, not a bool, a number, or a dict with `pass` and `score`")
-    holds = holds and (threshold is None or score >= threshold)
+    holds = stated and (threshold is None or score >= threshold)
     return Result(holds != assertion.negated, float(score), str(given.get("reason") or reason))
 
 
@@ -76,5 +76,5 @@ def _coerced(value: Any) -> Any:
     return float(number[0]) if number else as_structure(value)
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: Any) -> TypeGuard[float]:
     return isinstance(value, int | float) and math.isfinite(value)

@@ -45,7 +45,8 @@ def compile_pattern(source: str) -> regex.Pattern[str]:
     try:
         return regex.compile(_TOKEN.sub(_respell, code_units(source)), regex.ASCII)
     except regex.error as error:
-        raise ValueError(error.msg) from None
+        # The position would be that in the respelled pattern.
+        raise ValueError(str(error).partition(" at position")[0]) from None
 
 
 def _respell(token: re.Match[str]) -> str:

@@ -13,9 +13,10 @@ import orjson
 from rapidfuzz.distance import Levenshtein
 
 from evalmill.schemas.errors import InputError
-from evalmill.tasks.evaluate.formats import PATTERN_TIMEOUT_S, check_json
+from evalmill.tasks.evaluate.formats import check_json
 from evalmill.tasks.evaluate.promptfoo.assertions import LISTS, Claim, Result
 from evalmill.tasks.evaluate.promptfoo.patterns import code_units, compile_pattern
+from evalmill.tasks.patterns import PATTERN_TIMEOUT_S
 from evalmill.tasks.prompts.nunjucks import as_string, stringify
 
 _ITEM = re.compile(r'[\s,]*(?:"((?:\\.|""|[^"\\])*)"\s*(?=,|\Z)|([^,"\s][^,]*)|\Z)', re.S)
@@ -116,10 +117,10 @@ def _levenshtein(claim: Claim) -> tuple[bool, str]:
 
 
 def _is_json(claim: Claim) -> tuple[bool, str]:
-    status, _, reason = check_json(claim.output, schema_validator(orjson.dumps(claim.value or {})))
-    if status == "error":
-        raise InputError(reason)
-    return status == "passed", reason
+    found = check_json(claim.output, schema_validator(orjson.dumps(claim.value or {})))
+    if found.status == "error":
+        raise InputError(found.reason)
+    return found.status == "passed", found.reason
 
 
 @lru_cache(maxsize=256)

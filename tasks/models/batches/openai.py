@@ -79,7 +79,7 @@ class OpenAIBatches(BatchApi):
 
 
 def _refusal(data: dict[str, Any]) -> CallError:
-    first = next(iter((data.get("errors") or {}).get("data") or []), {})
+    first: dict[str, Any] = next(iter((data.get("errors") or {}).get("data") or []), {})
     fault = Fault.THROTTLED if first.get("code") == "token_limit_exceeded" else Fault.FATAL
     words = f"{first.get('message')} ({first.get('code')})" if first else "no reason was given."
     return CallError(fault, f"Batch {data['id']} failed: {words}")
