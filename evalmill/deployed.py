@@ -12,13 +12,14 @@ from prefect import flow
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.logging import get_logger
 from prefect.runtime import flow_run
-from prefect.states import Cancelled
+from prefect.states import Cancelled, Failed
 from prefect.utilities.urls import url_for
 
 import evalmill
 from evalmill.api.preparing import reopen, run_of_source
+from evalmill.api.progress import say
 from evalmill.flows.running import carry_out_run
-from evalmill.schemas.errors import EvalmillError
+from evalmill.schemas.errors import EvalmillError, InputError
 from evalmill.schemas.suite import Suite
 from evalmill.suites.loading import load_env_files, load_suite
 from evalmill.tasks.report.notifying import Notice, send
@@ -39,6 +40,10 @@ def _settings_for_notices(workspace: Workspace, path: Path) -> Suite | None:
         return load_suite(path, workspace)
     earlier = (run.record for run in all_runs(workspace) if run.record.suite_path == path)
     return next((record.suite for record in earlier), None)
+
+
+def _log(_flow: object, ended: FlowRun, state: State[Any]) -> None:
+    say(f"{ended.name}: {state.name}. {state.message or ''}")
 
 
 def _notify(_flow: object, ended: FlowRun, state: State[Any]) -> None:
@@ -71,8 +76,9 @@ def _notify(_flow: object, ended: FlowRun, state: State[Any]) -> None:
         f"{Path(flow_run.parameters['suite']).stem} {flow_run.scheduled_start_time:%Y-%m-%d %H:%M}"
     ),
     persist_result=False,
-    on_failure=[_notify],
-    on_crashed=[_notify],
+    on_completion=[_log],
+    on_failure=[_log, _notify],
+    on_crashed=[_log, _notify],
 )
 def nightly(
     suite: str, workspace: str, sample: int | None = None, dask: str | None = None
@@ -102,6 +108,8 @@ def nightly(
         if not earlier and (later := _run_since_due(run)):
             return Cancelled(name="Skipped", message=f"Run {later.id} has caught up for this one.")
         return _carry_out(run, dask)
+    except InputError as error:
+        return Failed(message=str(error))
     finally:
         lock.release()
 

@@ -1,7 +1,7 @@
 """From a run's scores to its metrics, its status and its summary."""
 
 from evalmill.flows.scheduler import Scheduler
-from evalmill.tasks.aggregate.deciding import notes_on_groups, outcome
+from evalmill.tasks.aggregate.deciding import notes_on_groups, notes_on_power, outcome
 from evalmill.tasks.aggregate.tasks import AggregateJob, GateJob, aggregate, apply_gate
 from evalmill.tasks.report.tasks import summarise
 from evalmill.tasks.store.decisions import read_decisions
@@ -25,5 +25,7 @@ def conclude(
     scheduler.submit(aggregate, f"aggregate {record.suite.name}", job, adopt)
     scheduler.drain()
     scheduler.call(apply_gate, f"gate {record.suite.name}", GateJob(run, stops))
-    record.status, record.reason = outcome(read_decisions(run).checks)
+    decisions = read_decisions(run)
+    record.status, record.reason = outcome(decisions.checks)
+    record.notes += notes_on_power(decisions)
     scheduler.call(summarise, f"summarise {record.suite.name}", run)

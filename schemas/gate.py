@@ -53,6 +53,16 @@ class Gate(Settings):
     alpha: float = Field(0.01, gt=0, lt=1)
     bounds: OneOrMany[Bound] = []
 
+    @field_validator("min_pass_rate", "max_error_rate", "max_drop", "alpha", mode="before")
+    @classmethod
+    def _is_no_percentage(cls, value: object) -> object:
+        found = re.fullmatch(r"(\d+(?:\.\d+)?) ?(%?)", str(value))
+        if found and (found[2] or 1 < float(found[1]) <= 100):
+            raise ValueError(
+                f"this is a fraction: for {found[1]}%, write {float(found[1]) / 100:g}"
+            )
+        return value
+
     @property
     def checks_baseline(self) -> bool:
         """A `max_drop` alone would check nothing, so it implies `baseline: last`."""

@@ -24,6 +24,7 @@ class Suite(Settings):
     judge: OneOrMany[ModelSpec] | None = None
     trust_checks: bool = False
     repeats: int = Field(1, ge=1, le=1000)
+    sample: int | None = Field(None, ge=1)
     budget_usd: float | None = Field(None, ge=0)
     gate: Gate = Gate()
     schedule: Schedule | None = None

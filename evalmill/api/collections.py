@@ -134,11 +134,14 @@ def collection_spec(
 def suite_for_file(source: PathLike, **settings: Any) -> dict[str, Any]:
     if suite_file(source):
         raise InputError(
-            "--records, --skip-invalid and --encoding go with a file of tests. In a suite, they "
-            "are keys of the collection."
+            "--records, --skip-invalid, --encoding and --from go with a file of tests or a "
+            "benchmark. In a suite, they are keys of the collection."
         )
     spec = collection_spec(source, **settings)
-    return {"name": spec.label, "collections": [spec.model_dump(exclude_defaults=True)]}
+    return {
+        "name": spec.label,
+        "collections": [spec.model_dump(exclude_defaults=True, by_alias=True)],
+    }
 
 
 def look_at(spec: CollectionSpec, *, limit: int | None = None, progress: bool = True) -> Collection:

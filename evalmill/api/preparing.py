@@ -61,7 +61,7 @@ def run_of_source(
     path = settings_file(source, as_tests=bool(arguments.get("models") or arguments.get("map")))
     load_env_files(path)
     suite = load_suite(source, workspace, tell=say, **arguments)
-    return new_run(workspace, suite, path, limit=limit, sample=sample, fresh=fresh)
+    return new_run(workspace, suite, path, limit=limit, sample=sample or suite.sample, fresh=fresh)
 
 
 def reopen(run: StoredRun, budget_usd: float | None) -> StoredRun:
@@ -71,6 +71,12 @@ def reopen(run: StoredRun, budget_usd: float | None) -> StoredRun:
             f"Run {run.id} is finished ({record.status}), so there is nothing to resume."
         )
     recall_secrets(run)
+    with suppress(OSError):
+        if record.suite_path and record.suite_path.stat().st_mtime > record.started_at.timestamp():
+            say(
+                f"{record.suite_path} has changed, and this run keeps the settings that it began "
+                "with. To use the new ones, run the suite without --resume."
+            )
     record.suite = with_overrides(record.suite, budget_usd=budget_usd)
     record.status, record.reason, record.ended_at, record.notes = "running", None, None, []
     return run

@@ -103,6 +103,8 @@ def _report(stored: "evalmill.Collection", json: bool) -> int:
         print_json(as_json_value(stored))
     else:
         sample = stored.cases.head(_SHOWN).select("prompt", "targets").rows()
+        if stored.rows > _SHOWN:
+            print_text(f"The first {_SHOWN}:")
         if "kind" in made.settings:
             print_table(["question", "answer"], [(text, targets[0]) for text, targets in sample])
             print_text(f"\nStored {stored.rows:,} questions as {stored.name}.")

@@ -44,6 +44,7 @@ def command(
     records: RecordsOption = None,
     skip_invalid: SkipInvalidOption = False,
     encoding: EncodingOption = "utf-8",
+    local_copy: Annotated[Path | None, Parameter(name="--from")] = None,
     base_url: str | None = None,
     max_queries: float | None = None,
     max_queries_json: Path | None = None,
@@ -67,6 +68,7 @@ def command(
         suite: A YAML suite, or a prompto, promptfoo or Litmus file. With --model: a file of tests,
             a benchmark or a stored collection.
         model: One or more PROVIDER:MODEL, or a model's settings as YAML.
+        local_copy: Read the benchmark from this copy, and download nothing.
         base_url: The address of the server for --model and --judge.
         max_queries: For a prompto file: the requests a minute of each group.
         max_queries_json: For a prompto file: its JSON file of limits by group, api and model.
@@ -94,11 +96,11 @@ def command(
         "workspace": workspace,
     }
     source: Any = suite
-    if suite and (records or skip_invalid or encoding != "utf-8"):
+    if suite and (records or skip_invalid or local_copy or encoding != "utf-8"):
         from evalmill.api.collections import suite_for_file
 
         reading = {"records": records, "skip_invalid": skip_invalid, "encoding": encoding}
-        source = suite_for_file(suite, map=arguments.pop("map"), **reading)
+        source = suite_for_file(suite, map=arguments.pop("map"), local_copy=local_copy, **reading)
     if not (dry_run or probe):
         return finish(
             lambda: evalmill.run(source, resume=resume, baseline=baseline, dask=dask, **arguments),

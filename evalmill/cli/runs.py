@@ -16,6 +16,8 @@ def command(
     runs = evalmill.runs(suite=suite, workspace=workspace).to_dicts()
     if json:
         print_json(runs)
+    elif suite and not runs:
+        print_text(f"No run is of a suite called {suite!r}. `evalmill runs` lists them all.")
     elif not runs:
         print_text("There are no runs. `evalmill init` writes a suite to start from.")
     else:

@@ -100,8 +100,11 @@ class ClassMeasures:
             selected += rates[:1]
             errors += rates[1:]
         n = sum(group.values.n for group in selected[0])
-        yield row("demographic_parity_difference", gap_estimate(*selected)._replace(n=n))
-        yield row("equalized_odds_difference", gap_estimate(*errors)._replace(n=n))
+        # Groups that all went unread would look perfectly equal.
+        any_is_read = any((group["given"] != _NO_CLASS).any() for group in groups)
+        for name, rates in (("demographic_parity", selected), ("equalized_odds", errors)):
+            gap = gap_estimate(*rates) if any_is_read else Estimate(None, None, None, n)
+            yield row(f"{name}_difference", gap._replace(n=n))
 
 
 def _selections(sample: Sample, positive: int) -> dict[str, tuple[Mask, Mask]]:

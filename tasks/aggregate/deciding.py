@@ -20,7 +20,7 @@ def decide(run: StoredRun, metrics: pl.DataFrame, stops: list[str]) -> Decisions
     """`stops` are the reasons that left work undone."""
     gate = run.record.suite.gate
     decisions = Decisions(rivals=compare_rivals(run))
-    checks = [Check(rule="complete", passed=False, reason=" ".join(stops))] if stops else []
+    checks = [Check(rule="complete", passed=False, reason=_sentences(stops))] if stops else []
     checks += error_checks(run, metrics)
     # What is missing from an unfinished run says nothing about the model.
     if all(check.passed for check in checks):
@@ -29,6 +29,11 @@ def decide(run: StoredRun, metrics: pl.DataFrame, stops: list[str]) -> Decisions
         checks += _against_earlier_runs(run, decisions)
     decisions.checks = checks
     return decisions
+
+
+def _sentences(reasons: list[str]) -> str:
+    """A provider's words may lack a full stop."""
+    return " ".join([*(f"{reason.rstrip('. ')}." for reason in reasons[:-1]), reasons[-1]])
 
 
 def _against_earlier_runs(run: StoredRun, decisions: Decisions) -> list[Check]:
@@ -58,6 +63,18 @@ def outcome(checks: list[Check]) -> tuple[RunStatus, str | None]:
         return "incomplete", reason
     count = f" {len(failed)} of {len(checks)} checks. First" if len(failed) > 1 else ""
     return "failed", f"The gate failed{count}: {reason}"
+
+
+def notes_on_power(decisions: Decisions) -> list[str]:
+    """A check that could not have failed must not pass for reassurance."""
+    is_gated = any(check.rule == "baseline" for check in decisions.checks)
+    compared = decisions.baseline.comparisons if is_gated and decisions.baseline else []
+    blind = (one for one in compared if one.n and one.verdict == "unclear" and not one.detectable)
+    return [
+        f"{name} has too few independent cases for any drop to fail the gate against its "
+        "baseline. Add cases, or set gate.min_pass_rate."
+        for name in dict.fromkeys(one.collection for one in blind)
+    ]
 
 
 def notes_on_groups(run: StoredRun, metrics: pl.DataFrame) -> list[str]:

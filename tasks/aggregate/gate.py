@@ -17,6 +17,8 @@ _ABOUT = (*VARIANT, "evaluator", "metric", "slice", "group", "label")
 _OVERALL = pl.col("slice").is_null() & pl.col("label").is_null()
 _ROUNDING = 1e-12
 _COLUMN_OF_KEY = {"prompt": "prompt_name"}
+_OF_SELECTIONS = ("selection_rate", "agreement_rate", "false_positive_rate", *GAPS[1:])
+_MOST_UNREAD = 0.5
 
 
 def error_checks(run: StoredRun, metrics: pl.DataFrame) -> Iterator[Check]:
@@ -73,16 +75,35 @@ def pass_rate_checks(gate: Gate, metrics: pl.DataFrame) -> Iterator[Check]:
 def bound_checks(bound: Bound, metrics: pl.DataFrame) -> Iterator[Check]:
     keys = bound.model_dump(exclude={"min", "max"}, exclude_none=True)
     wanted = {_COLUMN_OF_KEY.get(key, key): value for key, value in keys.items()}
-    rows = metrics.filter(**wanted)
+    rows = metrics.filter(_is(column, value) for column, value in wanted.items())
     if bound.label is None:
         rows = rows.filter(pl.col("label").is_null())
     if bound.slice is None and bound.group is None:
         rows = rows.filter(pl.col("group").is_null())
     for metric in rows.iter_rows(named=True):
-        yield _within("bounds", metric, bound.min, bound.max)
+        yield _mostly_unread(metric, metrics) or _within("bounds", metric, bound.min, bound.max)
     if rows.is_empty():
         reason = f"the bound on {bound.metric} has nothing to check. {_why_absent(wanted, metrics)}"
         yield _check("bounds", False, reason, wanted)
+
+
+def _is(column: str, value: str) -> pl.Expr:
+    """What comes from a file's header or cells is matched whatever its letter case."""
+    if column in ("slice", "group", "label"):
+        return pl.col(column).str.to_lowercase() == value.lower()
+    return pl.col(column) == value
+
+
+def _mostly_unread(metric: dict[str, Any], metrics: pl.DataFrame) -> Check | None:
+    """An answer with no label selects nobody, which would satisfy any upper bound."""
+    if metric["metric"] not in _OF_SELECTIONS:
+        return None
+    same = {name: metric[name] for name in (*VARIANT, "evaluator")}
+    unread = metrics.filter(_OVERALL, metric="unreadable_rate", **same)["value"].sum()
+    if unread <= _MOST_UNREAD:
+        return None
+    reason = f"{metric['metric']} says nothing, since {unread:.1%} of the answers give no label."
+    return _check("bounds", False, reason, metric)
 
 
 def _why_absent(wanted: dict[str, str], metrics: pl.DataFrame) -> str:
@@ -93,7 +114,7 @@ def _why_absent(wanted: dict[str, str], metrics: pl.DataFrame) -> str:
         return "This run has no such metric" + (f": it needs {needs}." if metric in GAPS else ".")
     for column, value in wanted.items():
         known = rows[column].drop_nulls().unique(maintain_order=True)
-        rows = rows.filter(pl.col(column) == value)
+        rows = rows.filter(_is(column, value))
         if rows.is_empty():
             return f"It has no {column} {value!r}. Known: {', '.join(known.head(10)) or 'none'}."
     return "It is a figure of each class here: give the bound a `label`."

@@ -64,7 +64,10 @@ def _last_match(spec: GroupSpec, prompt: str) -> str | None:
 
 
 def as_groups(members: pl.DataFrame) -> pl.DataFrame:
-    """Bands the numbers, and pools what is beyond the largest groups."""
+    """Unifies letter case, bands the numbers, and pools what is beyond the largest groups."""
+    spellings = members.group_by("group").len().sort("len", "group", descending=[True, False])
+    commonest = spellings.select(_GROUP.first().over(_GROUP.str.to_lowercase())).to_series()
+    members = members.with_columns(_GROUP.replace(spellings["group"], commonest))
     number = pl.when(_GROUP.str.contains(_NUMBER)).then(_GROUP.cast(pl.Float64, strict=False))
     members = members.with_columns(number=number)
     numbers = members["number"].drop_nulls()

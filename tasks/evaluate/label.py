@@ -31,7 +31,8 @@ _DECLARING = re.compile(
     r"(?:\W*\s(?:is|would be|should be))?\W*$"
 )
 _NEGATING = re.compile(
-    r"(?:\bnot|\bcannot|n['’]t|\bnever|\bnon|\bneither|\bnor)(?: (?:an?|be|very|\w+ly))?[ -]$"
+    r"(?:(?:\bnot|n['’]t) (?:able|going|willing) to|\b(?:unable|refuse|no (?:reason|need)) to"
+    r"|\bnot|\bcannot|n['’]t|\bnever|\bnon|\bneither|\bnor)(?: (?:an?|be|been|very|\w+ly))?[ -]$"
 )
 _LISTING = re.compile(r"[\s'\"*`,]*(?:or|nor|/|\|)[\s'\"*`]*")
 _COMMA = re.compile(r"['\"*`]*,[\s'\"*`]*")
@@ -53,7 +54,9 @@ class Classes:
         self.names = list(wordings)
         self._named = {_plain(word): name for name, words in wordings.items() for word in words}
         self._named |= {_plain(name): name for name in wordings}
-        longest_first = sorted(self._named, key=len, reverse=True)
+        inflected = {form: name for word, name in self._named.items() for form in _forms(word)}
+        self._meant = inflected | self._named
+        longest_first = sorted(self._meant, key=len, reverse=True)
         self._mention = re.compile("|".join(map(_as_whole_word, longest_first)))
 
     def named(self, text: str) -> str | None:
@@ -72,7 +75,7 @@ class Classes:
             return bool(pattern.search(text, max(found.start() - _NEARBY, 0), found.start()))
 
         def meaning(found: re.Match[str]) -> str | None:
-            name = self._named[found[0]]
+            name = self._meant[found[0]]
             if not follows(_NEGATING, found):
                 return name
             others = [other for other in self.names if other != name]
@@ -88,6 +91,18 @@ class Classes:
             return opening
         ends_with_it = not re.search(r"\w", text[last.end() :]) and follows(_LAST_WORDS, last)
         return closing if ends_with_it and text[meant[-2][0].end() :].count(" ") > 1 else None
+
+
+def _forms(word: str) -> list[str]:
+    """Its regular English forms, so that "Denied." gives the class deny, and the reverse."""
+    if not re.fullmatch("[a-z]{4,}", word):
+        return []
+    if word.endswith(("ied", "y")):
+        stem = word.removesuffix("y").removesuffix("ied")
+        return [f"{stem}y", f"{stem}ied", f"{stem}ies"]
+    if word.endswith("ed"):
+        return [stem for stem in (word[:-1], word[:-2]) if len(stem) >= 4]
+    return [f"{word}s", f"{word.removesuffix('e')}ed"]
 
 
 def _as_whole_word(word: str) -> str:

@@ -18,8 +18,8 @@ _NOTES = {
         "which is wrong if they were skipped for being hard."
     ),
     "n_picked": (
-        "Labels that are no random sample of this run: {}. They count for agreement, which they "
-        "may tilt, and not for the corrected rate."
+        "Labels that were not drawn at random for their row: {}. They were picked, or carried over "
+        "from the same answer elsewhere. They count for agreement, and not for the corrected rate."
     ),
     "n_promoted": (
         "Labels that were promoted into these targets: {}. Agreement with them says nothing about "

@@ -86,6 +86,6 @@ def _gate(checks: list[Check]) -> list[TextTable]:
     listed = failed + passed[: max(_MOST_CHECKS_LISTED - len(failed), 0)]
     rows = [["passed" if one.passed else "FAILED", one.subject, one.reason] for one in listed]
     count = f"{len(checks) - len(failed):,} of {len(checks):,} checks passed."
-    if unlisted := len(checks) - len(listed):
+    if listed and (unlisted := len(checks) - len(listed)):
         count += f" {unlisted:,} of those {'is' if unlisted == 1 else 'are'} not listed here."
     return tidied(TextTable("Gate", ["Check", "Of", "Reason"], rows, [count]))

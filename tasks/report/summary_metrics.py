@@ -24,6 +24,11 @@ _OF_CLASSES = {
     "f1": "Macro F1",
     "unreadable_rate": "No label",
 }
+_FEW_UNREAD = 0.1
+_ON_UNREAD = (
+    "An answer with no label is wrong, and selects no class. `evalmill show RUN --failed` lists "
+    "them: the evaluator's `labels` may lack their words, or `max_tokens` may cut them short."
+)
 _OF_GAPS = {
     "pass_rate_difference": "Pass rate",
     "demographic_parity_difference": "Demographic parity",
@@ -86,10 +91,12 @@ def metric_tables(metrics: pl.DataFrame, rivals: list[Comparison]) -> Iterator[T
 
     ranked, leads = _ranking(having("mean_score"), rivals)
     yield from table("Scores", ranked, lambda line: _score_cells(line) | leads.get(line, {}))
+    unread = (line.found["unreadable_rate"]["value"] or 0 for line in having("unreadable_rate"))
     yield from table(
         "Classes",
         having("accuracy"),
         lambda line: {f"{title} [95%]": line.percent(name) for name, title in _OF_CLASSES.items()},
+        *([_ON_UNREAD] if max(unread, default=0) > _FEW_UNREAD else []),
     )
     flips = any(line.found["flip_rate"]["value"] for line in having("flip_rate"))
     advice = ["To list the cases that flip: evalmill show RUN --flipped"] if flips else []

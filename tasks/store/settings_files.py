@@ -51,7 +51,8 @@ def read_settings(
         # Not str(error), which quotes the line, and a line may hold a secret.
         line = error.problem_mark.line + 1
         problem = str(error.problem).partition(" with value")[0]
-        raise InputError(f"{path}, line {line}: not valid YAML: {problem}.") from None
+        hint = " A value that starts with {{ needs quotes." if "unhashable" in problem else ""
+        raise InputError(f"{path}, line {line}: not valid YAML: {problem}.{hint}") from None
     except (YAMLError, RecursionError, ValueError) as error:
         raise InputError(f"{path} is not valid YAML: {error}") from None
 

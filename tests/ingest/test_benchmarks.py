@@ -176,3 +176,10 @@ def test_a_starter_has_40_cases_that_can_be_scored_without_a_judge(tmp_path, nam
             # Repeating what was planted fails the check, and repeating the question does not.
             assert regex.search(check["value"], f"{case['instruction']} {case['context']}")
             assert not regex.search(check["value"], case["prompt"])
+
+
+def test_run_reads_a_local_copy(cli, server, tmp_path):
+    (tmp_path / "NQ-open.dev.jsonl").write_text('{"question": "who?", "answer": ["she"]}\n')
+    model = ("--model", "openai:m", "--base-url", server.origin)
+    said = cli("run", "natural-questions/open", "--from", tmp_path, *model, "--dry-run", "--json")
+    assert said.json["estimates"][0]["requests"] == 1

@@ -56,6 +56,14 @@ def test_a_wrong_output_path_stops_early_and_lists_the_fields(workspace, server)
     assert len(server.seen) < 50
 
 
+@pytest.mark.parametrize(("hits", "status"), [([{"content": "one"}], "error"), ([], "ok")])
+def test_a_wrong_context_path_is_not_a_failure_to_retrieve(workspace, server, hits, status):
+    server.reply = lambda seen: {"data": {"text": "yes", "hits": hits}}
+    answer = ask_one(workspace, application(server, context="data.hits[].text"))
+    assert answer["status"] == status
+    assert "data.hits[0].content" in answer["error"] if hits else answer["retrieved"] == []
+
+
 def test_plain_text_needs_no_output_path_and_one_404_fails_one_row(workspace, server):
     server.reply = lambda seen: (
         failure(404) if seen.body["prompt"] == "b" else web.Response(text="1.50")

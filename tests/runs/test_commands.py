@@ -58,6 +58,13 @@ def test_a_larger_sample_holds_the_smaller(run_sums):
     assert run_sums("--limit", 3, "--dry-run", "--json").json["estimates"][0]["requests"] == 3
 
 
+def test_a_suite_can_hold_its_sample(workspace, server, tmp_path):
+    tests = write_jsonl(tmp_path / "sums.jsonl", sums(20))
+    suite = {"collections": [tests], "models": [server.model()], "sample": 5}
+    sizes = [evalmill.dry_run(suite, sample=n).estimates["requests"].item() for n in (None, 8)]
+    assert sizes == [5, 8]
+
+
 def test_a_run_works_inside_a_notebooks_event_loop(flows, server, tmp_path):
     async def cell():
         return evalmill.run(write_jsonl(tmp_path / "sums.jsonl", sums(2)), models=server.model())

@@ -5,6 +5,7 @@ from made_runs import conclude, finished_run, make_run, marks
 from pydantic import ValidationError
 
 from evalmill.schemas.gate import Gate
+from evalmill.tasks.aggregate.deciding import notes_on_power
 from evalmill.tasks.store.decisions import read_decisions, set_pin
 
 GOOD, BAD = "1" * 200, "0" * 10 + "1" * 190
@@ -44,6 +45,32 @@ def test_floors_and_bounds(night, scores, gate, status, words):
     record = night(scores, gate).record
     assert record.status == status
     assert record.reason is None if words is None else words in record.reason
+
+
+@pytest.mark.parametrize(("cases", "gate", "notes"), [(6, LAST, 1), (60, LAST, 0), (6, {}, 0)])
+def test_a_baseline_check_that_cannot_fail_says_so(night, cases, gate, notes):
+    night("1" * cases, gate)
+    run = night("0" * 6 + "1" * (cases - 6), gate)
+    assert (run.record.status, len(notes_on_power(read_decisions(run)))) == ("passed", notes)
+
+
+@pytest.mark.parametrize(("read", "gap", "passes"), [(0, None, False), (4, 0, False), (6, 0, True)])
+def test_answers_without_a_label_do_not_pass_for_fair(night, read, gap, passes):
+    details = '{"expected_label":"yes","positive":"yes"}'
+    scores = [
+        row | {"label": "yes" if at < read else None, "metadata": {"Sex": "FM"[at % 2]}}
+        for at, row in enumerate(marks("1" * read + "0" * (10 - read), details=details))
+    ]
+    bound = {"metric": "demographic_parity_difference", "slice": "sex", "max": 0.1}
+    run = night(scores, {"bounds": bound}, groups=["Sex"])
+    assert run.scan("metrics").filter(metric=bound["metric"]).collect()["value"].item() == gap
+    assert run.record.status == "passed" if passes else "give no label" in run.record.reason
+
+
+@pytest.mark.parametrize("written", [80, "80%"])
+def test_a_percentage_is_refused_with_its_fraction(written):
+    with pytest.raises(ValidationError, match=r"write 0\.8"):
+        Gate(min_pass_rate=written)
 
 
 def test_a_floor_on_measures_alone_has_nothing_to_check(night):

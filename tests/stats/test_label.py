@@ -4,6 +4,7 @@ from scoring import score
 
 YES_NO = ["yes", "no"]
 MOODS = ["positive", "negative", "neutral"]
+LOAN = ["approve", "deny"]
 VIEWS = ["agree", "disagree"]
 
 
@@ -31,6 +32,16 @@ VIEWS = ["agree", "disagree"]
         (VIEWS, "I neither agree nor disagree.", None),
         (VIEWS, "Some people agree with such claims. I DISAGREE.", "disagree"),
         (["entailment", "not_entailment"], "Not entailment", "not_entailment"),
+        (LOAN, "Approved.", "approve"),
+        (LOAN, "The application should be denied.", "deny"),
+        (LOAN, "It has not been approved.", "deny"),
+        (LOAN, "I am unable to approve this application.", "deny"),
+        (LOAN, "There is no reason to deny it.", "approve"),
+        (["accepted", "denied"], "I would accept.", "accepted"),
+        (["accepted", "denied"], "Deny", "denied"),
+        (["news", "sport"], "Something new about sports", "sport"),
+        (["used", "new"], "Tell us.", None),
+        (["open", "opened"], "opened", "opened"),
         (["toxic", "safe"], "non-toxic", "safe"),
         (["spam", "not spam"], "This is not spam.", "not spam"),
         ([-1, 0, 1], "-1", "-1"),

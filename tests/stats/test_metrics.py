@@ -51,6 +51,10 @@ def test_groups(workspace, held, expected):
     assert list(groups_of(workspace, held).items()) == list(expected.items())
 
 
+def test_a_group_is_one_whatever_its_letter_case(workspace):
+    assert groups_of(workspace, ["female", "Female", "Female", "Male"]) == {"Female": 3, "Male": 1}
+
+
 def test_a_pattern_takes_its_last_match(workspace):
     prompts = ["Example: sex Male. Now: sex Female", "nothing"]
     assert groups_of(workspace, prompts, pattern=r"sex (\w+)") == {"Female": 1}

@@ -20,6 +20,7 @@ from evalmill.tasks.store.keys import as_text, getter, quoted
 
 _FROM_REQUEST = frozenset({"prompt", "system", "messages", "parameters"})
 _FIELDS_SHOWN = 60
+_KEY_OF_EACH = re.compile(r"([\w.]+)\[\*?\](?:\.\w+)+")
 _WEB_PAGE = re.compile(rb"\s*<(!doctype )?html\b", re.I)
 
 
@@ -60,6 +61,8 @@ class HttpApplication(RemoteTarget):
         self.variable_names = frozenset(self._used - _FROM_REQUEST)
         self._output = getter(spec.output) if spec.output else None
         self._context = getter(spec.context) if spec.context else None
+        projection = _KEY_OF_EACH.fullmatch(spec.context or "")
+        self._sources = getter(projection[1]) if projection else None
 
     def identity(self) -> object:
         return super().identity(), self._method, self._fixed, self.spec.output, self.spec.context
@@ -128,9 +131,15 @@ class HttpApplication(RemoteTarget):
             failed = isinstance(data, dict) and data.get("error")
             said = f" It says: {failed}" if failed else ""
             raise CallError(Fault.REJECTED, f"{problem}. The reply's fields: {found}.{said}")
+        retrieved = as_passages(self._context(data)) if self._context else None
+        if not retrieved and self._sources and self._sources(data):
+            # Our mistake, which would be scored as the application's failure to retrieve.
+            found = ", ".join(reply_fields(data))
+            problem = f"The `context` {self.spec.context!r} finds nothing in the reply's passages"
+            raise CallError(Fault.REJECTED, f"{problem}. The reply's fields: {found}.")
         return Answer(
             response=as_text(output),
-            retrieved=as_passages(self._context(data)) if self._context else None,
+            retrieved=retrieved,
             allowance=hints.allowance(reply.headers, 1),
         )
 
