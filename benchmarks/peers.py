@@ -6,6 +6,7 @@ Install each peer in an environment of its own, and have its program on PATH.
 import argparse
 import os
 import shutil
+import socket
 import sys
 import tempfile
 from contextlib import nullcontext
@@ -113,7 +114,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", nargs="*", help=f"default: all of {', '.join(WORK)}")
     names = parser.parse_args().work or WORK
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as prefect_home:
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as prefect_home,
+        socket.socket() as shut,
+    ):
+        # promptfoo reports that its telemetry is off, so the way out is a port that we keep shut.
+        shut.bind(("127.0.0.1", 0))
+        proxy = f"http://127.0.0.1:{shut.getsockname()[1]}"
+        os.environ |= {"https_proxy": proxy, "HTTPS_PROXY": proxy}
+        os.environ |= {"no_proxy": "127.0.0.1", "NO_PROXY": "127.0.0.1"}
         # Prefect creates its database once on a machine, not once for each run.
         measure("evalmill", Work("", 1, 1), prefect_home)
         print("| Work |", " | ".join(CONTESTANTS), "|\n|---|" + "---|" * len(CONTESTANTS))

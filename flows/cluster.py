@@ -1,7 +1,10 @@
 """Running a flow's shards on Dask."""
 
+import asyncio
 import importlib.util
 import logging
+import os
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
@@ -42,6 +45,9 @@ def dask_cluster(address: str, run: StoredRun, scheduler: Scheduler) -> Iterator
             client.wait_for_workers(1, timeout=_WORKERS_TIMEOUT_S)
         except (OSError, ValueError) as error:
             raise InputError(f"No Dask cluster works at {public_url(address)}: {error}") from None
+        if address == "local" and sys.platform != "win32":
+            # Or a terminal's Ctrl-C would kill them, with their requests in flight.
+            client.register_worker_callbacks(_leave_process_group)
         needs = (str(run.path), version("evalmill"), get_current_settings().api.url)
         faults = client.run(_fault_of_worker, *needs, on_error="return")
         for worker, fault in faults.items():
@@ -50,7 +56,15 @@ def dask_cluster(address: str, run: StoredRun, scheduler: Scheduler) -> Iterator
         scheduler.spread(runner, _SHARD_TASKS, len(faults))
         yield len(faults)
         if address == "local":
-            client.run(send_what_is_queued, on_error="ignore")
+            client.run(_send_what_is_queued, on_error="ignore")
+
+
+def _leave_process_group() -> None:
+    os.setpgid(0, 0)
+
+
+async def _send_what_is_queued() -> None:
+    await asyncio.to_thread(send_what_is_queued)
 
 
 def _runner(address: str) -> Any:

@@ -157,5 +157,7 @@ class HaltedError(Exception):
 class Unscheduled(Scheduler):
     """Calls tasks as plain functions, with no server."""
 
-    def call(self, task: Task[..., R], label: str, job: object) -> R:
-        return task.fn(label, job)
+    def _start(self, step: _Step) -> None:
+        result = step.task.fn(step.label, step.job)
+        if step.then:
+            step.then(result)

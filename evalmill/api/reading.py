@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from evalmill.api.results import Run, stored_run
-from evalmill.tasks.store.runs import all_runs
+from evalmill.tasks.store.runs import StoredRun, all_runs
 from evalmill.tasks.store.workspace import PathLike, Workspace
 
 _RUNS: dict[str, Any] = {
@@ -22,12 +22,21 @@ _RUNS: dict[str, Any] = {
 
 def show(run: Run | str = "last", *, workspace: PathLike | None = None) -> Run:
     """The run with this id or unique prefix. `last` is the newest."""
-    return Run(stored_run(run, workspace))
+    return Run(_with_true_spend(stored_run(run, workspace)))
+
+
+def _with_true_spend(run: StoredRun) -> StoredRun:
+    """A killed run never wrote it down, and a later run may have collected its batches."""
+    if not run.record.finished:
+        from evalmill.tasks.store.answers import spent_by
+
+        run.record.spent_usd = spent_by(run.workspace, run.id)
+    return run
 
 
 def runs(*, suite: str | None = None, workspace: PathLike | None = None) -> pl.DataFrame:
     """The workspace's runs, newest first."""
-    records = (run.record for run in all_runs(Workspace.at(workspace)))
+    records = (_with_true_spend(run).record for run in all_runs(Workspace.at(workspace)))
     rows = [
         {
             **record.model_dump(include=set(_RUNS) - {"suite"}),

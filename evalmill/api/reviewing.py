@@ -128,6 +128,7 @@ def _put_before_people(
     if queue.is_empty():
         return done
     with suppress(OSError):
+        run.run.review_mark.parent.mkdir(parents=True, exist_ok=True)
         run.run.review_mark.touch()
     if path is not None:
         export_table(sheets.sheet_parts(run, queue), path)

@@ -9,6 +9,7 @@ from evalmill.tasks.report.summary import headline, summary_tables
 from evalmill.tasks.report.text_tables import TextTable
 
 _EXIT_STATUS = {"passed": 0, "failed": 1, "incomplete": 3, "running": 3}
+_CAUSES_SHOWN = 3
 _STYLE = {"passed": "bold green", "failed": "bold red"}
 
 
@@ -50,7 +51,8 @@ def _commonest_causes(run: Run) -> list[str]:
         .group_by("model", "status", pl.col("error").fill_null("").str.slice(0, 300))
         .len()
         .sort("model", "len", "error", descending=[False, True, False])
-        .unique("model", keep="first", maintain_order=True)
+        .group_by("model", maintain_order=True)
+        .head(_CAUSES_SHOWN)
         .collect()
     )
     return [

@@ -71,6 +71,8 @@ def without_secrets(translation: Translation) -> Translation:
     def reference(name: str, value: str) -> str:
         if "${" in value or "{{" in value or value.strip() in ("", "Bearer"):
             return value
+        if value.startswith("Bearer "):
+            return f"Bearer {reference('api_key', value.removeprefix('Bearer '))}"
         if value not in variables:
             stem = re.sub(r"\W", "_", f"EVALMILL_{name.upper()}", flags=re.ASCII)
             is_taken = stem in variables.values()

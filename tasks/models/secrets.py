@@ -18,6 +18,7 @@ _CREDENTIAL_NAME = re.compile(
 )
 _QUERY_VALUE = re.compile(r"(?<=[?&])([^=&]+)=([^&]*)")
 _USER_INFO = re.compile(r"(?<=://)[^/?]*(?=@)")
+_WITH_PASSWORD = re.compile(r"[\w+]+://[^/?\s]*:[^/?\s$]+@")
 _PUBLIC_HEADERS = ("accept", "content-type", "user-agent")
 _HELD = "NOT_STORED_"
 
@@ -52,7 +53,8 @@ def withhold(spec: ModelSpec) -> ModelSpec:
             return {name: in_body(item, f"{place}.{name}", name) for name, item in value.items()}
         if isinstance(value, list):
             return [in_body(item, f"{place}.{at}", key) for at, item in enumerate(value)]
-        return hold(place, value) if isinstance(value, str) and is_credential(key) else value
+        is_secret = isinstance(value, str) and (is_credential(key) or _WITH_PASSWORD.match(value))
+        return hold(place, value) if is_secret else value
 
     headers = {
         name: value if name.lower() in _PUBLIC_HEADERS else hold(name, value)

@@ -1,14 +1,16 @@
 """promptfoo's templates. Nunjucks is Jinja with JavaScript's values and no error for a gap."""
 
 import json
+import math
 import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from jinja2 import ChainableUndefined, Template, TemplateError, meta, nodes
+from jinja2 import ChainableUndefined, Template, TemplateError, UndefinedError, meta, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.visitor import NodeTransformer
 
 from evalmill.schemas.errors import InputError
 
@@ -43,6 +45,29 @@ class _Nunjucks(ImmutableSandboxedEnvironment):
         return super().getattr(obj, attribute)
 
 
+def _loosely_equal(left: Any, right: Any) -> bool:
+    """As in JavaScript, where the text of a CSV cell equals the number that it spells."""
+    if isinstance(left, int | float) != isinstance(right, int | float):
+        with suppress(ValueError, TypeError, UndefinedError):
+            return float(left) == float(right)
+    return bool(left == right)
+
+
+class _AsJavaScript(NodeTransformer):
+    def visit_For(self, node: nodes.For) -> nodes.Node:  # noqa: N802
+        if isinstance(node.target, nodes.Tuple):
+            node.iter = nodes.Filter(node.iter, "_pairs", [], [], None, None, lineno=1)
+        return self.generic_visit(node)
+
+    def visit_Compare(self, node: nodes.Compare) -> nodes.Node:  # noqa: N802
+        self.generic_visit(node)
+        other = node.ops[0]
+        if len(node.ops) > 1 or other.op not in ("eq", "ne"):
+            return node
+        same = nodes.Filter(node.expr, "_equals", [other.expr], [], None, None, lineno=1)
+        return same if other.op == "eq" else nodes.Not(same, lineno=1)
+
+
 _ENVIRONMENT = _Nunjucks(
     undefined=ChainableUndefined, finalize=as_string, keep_trailing_newline=True
 )
@@ -51,6 +76,9 @@ _ENVIRONMENT.filters |= {
     "dump": stringify,
     "load": json.loads,
     "string": as_string,
+    "round": lambda value, digits=0: math.floor(float(value) * 10**digits + 0.5) / 10**digits,
+    "title": lambda value: " ".join(word.capitalize() for word in as_string(value).split(" ")),
+    "_equals": _loosely_equal,
     "_pairs": lambda value: value.items() if isinstance(value, Mapping) else value,
 }
 
@@ -58,10 +86,7 @@ _ENVIRONMENT.filters |= {
 @lru_cache(maxsize=1024)
 def _compile(source: str) -> tuple[Template, frozenset[str]]:
     try:
-        tree = _ENVIRONMENT.parse(source)
-        for loop in tree.find_all(nodes.For):
-            if isinstance(loop.target, nodes.Tuple):
-                loop.iter = nodes.Filter(loop.iter, "_pairs", [], [], None, None, lineno=1)
+        tree = _AsJavaScript().visit(_ENVIRONMENT.parse(source))
         tree.set_environment(_ENVIRONMENT)
         return _ENVIRONMENT.from_string(tree), frozenset(meta.find_undeclared_variables(tree))
     except TemplateError as error:

@@ -198,9 +198,8 @@ class Renderer:
 def _held_messages(case: CaseRow, key: str) -> list[dict[str, Any]]:
     held = getter(key)(orjson.loads(case["metadata"]))
     turns = held if isinstance(held, list) else [{"role": "user", "content": held}]
-    if not held or not all(
-        isinstance(one, dict) and {"role", "content"} <= {*one} for one in turns
-    ):
+    are_turns = all(isinstance(one, dict) and {"role", "content"} <= {*one} for one in turns)
+    if held in (None, []) or not are_turns:
         raise InputError(f"{key} should hold a text, or a list of {{role, content}}.")
     return turns
 

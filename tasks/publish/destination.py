@@ -5,6 +5,7 @@ import time
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from mimetypes import guess_type
 from pathlib import Path
 from typing import BinaryIO
 
@@ -45,7 +46,7 @@ class Destination:
         try:
             for name, write in writers.items():
                 begun.append(staged[name])
-                self._write(staged[name], write)
+                self._write(staged[name], write, guess_type(name)[0])
             for name, path in staged.items():
                 self._reveal(path, f"{self._root}/{name}")
         finally:
@@ -56,9 +57,10 @@ class Destination:
         with suppress(OSError):
             self._clear_abandoned()
 
-    def _write(self, path: str, write: Writer) -> None:
+    def _write(self, path: str, write: Writer, kind: str | None) -> None:
         if not self._is_folder:
-            with self._files.open_output_stream(path) as stream:
+            about = {"Content-Type": kind} if kind else None
+            with self._files.open_output_stream(path, metadata=about) as stream:
                 write(stream)
             return
         self._files.create_dir(self._staging)

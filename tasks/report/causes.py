@@ -1,12 +1,17 @@
 """Small tables that lead from a red run in Prefect's UI to its cause."""
 
+from collections.abc import Iterator
+from itertools import chain
+
 import polars as pl
 
 from evalmill.tasks.report.answers import answer_parts
+from evalmill.tasks.report.changes import only_changed
 from evalmill.tasks.report.summary import escaped
+from evalmill.tasks.store.decisions import read_decisions
 from evalmill.tasks.store.errors import by_cause
 from evalmill.tasks.store.parts import read_parquet
-from evalmill.tasks.store.runs import StoredRun
+from evalmill.tasks.store.runs import StoredRun, read_run
 
 _ROWS = 20
 _CHARACTERS = 240
@@ -38,15 +43,21 @@ def _errors(run: StoredRun) -> pl.DataFrame:
 
 
 def _failed_cases(run: StoredRun) -> pl.DataFrame:
-    """Of the first part that has any, those that failed the most evaluators."""
+    """Those that broke since the baseline, else any. Of one part, the most often failed first."""
     score = pl.element().struct
     failed = pl.col("scores").list.filter(score.field("status") == "failed")
     why = failed.list.eval(score.field("evaluator") + ": " + score.field("reason"))
-    for part in answer_parts(run):
+    for part in chain(_changed_since_baseline(run), answer_parts(run)):
         if (wrong := part.filter(failed.list.len() > 0)).height:
             worst = wrong.sort(failed.list.len(), descending=True, maintain_order=True).head(_ROWS)
             return worst.select("case_id", "model", "prompt", "response", why=why.list.join("; "))
     return pl.DataFrame()
+
+
+def _changed_since_baseline(run: StoredRun) -> Iterator[pl.DataFrame]:
+    baseline = read_decisions(run).baseline
+    if baseline and any(one.broke for one in baseline.comparisons):
+        yield from only_changed(answer_parts(run), read_run(run.workspace, baseline.run_id), run)
 
 
 def _rejects(run: StoredRun) -> pl.DataFrame:

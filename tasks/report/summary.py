@@ -10,9 +10,10 @@ from evalmill.tasks.stats.wording import with_interval as with_interval
 from evalmill.tasks.store.decisions import read_decisions
 from evalmill.tasks.store.runs import StoredRun
 
-# The file is also read raw, in logs. An interval is no link, and pass_rate has no emphasis.
+# The file is also read raw, in logs. An interval is no link, pass_rate has no emphasis, and
+# neither "p < 0.001" nor "$2" opens anything.
 _MARKUP = re.compile(
-    r"(?P<plain>\[[-+\d.,%? ]*\d[-+\d.,%? ]*\](?![(\[:])|(?<=[a-z\d])_(?=[a-z\d]))"
+    r"(?P<plain>\[[-+\d.,%? ]*\d[-+\d.,%? ]*\](?![(\[:])|(?<=[a-z\d])_(?=[a-z\d])|< |\$(?=\d))"
     r"|[\\`*_\[\]<>|&#~$@]|:(?=//)"
 )
 

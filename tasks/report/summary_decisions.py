@@ -87,5 +87,5 @@ def _gate(checks: list[Check]) -> list[TextTable]:
     rows = [["passed" if one.passed else "FAILED", one.subject, one.reason] for one in listed]
     count = f"{len(checks) - len(failed):,} of {len(checks):,} checks passed."
     if listed and (unlisted := len(checks) - len(listed)):
-        count += f" {unlisted:,} of those {'is' if unlisted == 1 else 'are'} not listed here."
+        count += f" The table leaves out {unlisted:,} that passed."
     return tidied(TextTable("Gate", ["Check", "Of", "Reason"], rows, [count]))

@@ -59,7 +59,7 @@ class StoredRun:
     @property
     def review_mark(self) -> Path:
         """There once its answers were put before people, whose labels may come back much later."""
-        return self.path / ".reviewed"
+        return self.workspace.labels / "reviewed" / self.id
 
     def save(self) -> None:
         write_record(self.path / "run.json", self.record)

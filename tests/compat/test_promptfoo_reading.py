@@ -10,6 +10,7 @@ import pytest
 from judging import judged
 from stand_in import failure
 
+import evalmill
 from evalmill.schemas.errors import InputError
 from evalmill.schemas.models import ModelSpec
 from evalmill.suites.loading import load_suite
@@ -214,9 +215,14 @@ def test_a_judges_failure_is_an_error_and_a_verdict_is_bought_once(workspace, se
     server.reply = lambda seen: failure(400) if "broken" in seen.prompt else '{"pass": true}'
     kind, broken = ({"type": "llm-rubric", "value": value} for value in ("kind", "broken"))
     wrong = {"type": "equals", "value": "bye"}
-    rows = [case(kind), case(wrong, broken), case(kind, {**broken, "weight": 0})]
+    rows = [
+        case(kind),
+        case(kind, broken),
+        case(kind, {**broken, "weight": 0}),
+        case(wrong, broken),
+    ]
     scored = judged("promptfoo", rows, [server.model()], workspace)
-    assert [row["status"] for row in scored] == ["passed", "error", "passed"]
+    assert [row["status"] for row in scored] == ["passed", "error", "passed", "failed"]
     judged("promptfoo", rows[:1], [server.model()], workspace)
     assert sum("kind" in seen.prompt for seen in server.seen) == 1
 
@@ -249,3 +255,24 @@ def test_lists_and_templates_are_read_as_promptfoo_reads_them():
     values = {"o": {"items": [1.0, True]}, "n": None}
     template = "{% for k, v in o %}{{k}}={{v}}{% endfor %} {{o.items[0]}}{{n}}{{x.y}} {{o|dump}}"
     assert render(template, values) == 'items=1,true 1 {"items":[1.0,true]}'
+
+
+def test_secrets_in_configs_reach_the_code_and_not_the_workspace(read, flows, tmp_path):
+    provider = "def call_api(p, options, c): return {'output': len(options['config']['db'])}"
+    (tmp_path / "provider.py").write_text(provider)
+    check = {"type": "python", "value": "len(context['config']['api_key']) + int(output) == 26"}
+    config = read(
+        providers=[{"id": "file://provider.py", "config": {"db": "pg://me:HUSHED@db/x"}}],
+        prompts=["{{q}}"],
+        tests=[
+            {"vars": {"q": ""}, "assert": [{**check, "config": {"api_key": "HUSHED2"}}]},
+            {"vars": {"q": "b"}, "options": {"prefix": "a"}},
+        ],
+    )
+    assert evalmill.run(config.path).scores["status"].to_list() == ["passed", "passed"]
+    assert not any(b"HUSHED" in path.read_bytes() for path in flows.root.rglob("*.json*"))
+
+
+def test_a_misspelt_key_is_refused(read):
+    with pytest.raises(InputError, match="Write 'defaultTest'"):
+        read(defaulttest={})

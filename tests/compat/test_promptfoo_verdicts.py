@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 from pathlib import Path
 
@@ -73,7 +74,7 @@ def test_each_test_gets_the_verdict_that_its_description_states(ours, server, cl
         )
     ]
     assert wrong == []
-    assert len(rows) == 110 * 2 * 3
+    assert len(rows) == 116 * 2 * 3
     tried = {one["type"] for row in rows for one in json.loads(row["details"])["assertions"]}
     rarely_negated = {"not-similar:cosine", "not-model-graded-factuality"}
     assert {*TYPES, *(f"not-{kind}" for kind in TYPES)} - tried == rarely_negated
@@ -106,13 +107,19 @@ def test_promptfoo_itself_sends_the_same_and_gives_the_same_verdicts(ours, serve
     settings = {f"PROMPTFOO_DISABLE_{name}": "1" for name in off}
     settings |= {"PROMPTFOO_CONFIG_DIR": str(tmp_path / "home"), "PYTHONDONTWRITEBYTECODE": "1"}
     flags = ["--no-cache", "--no-table", "--no-progress-bar", "-o", tmp_path / "theirs.json"]
-    done = subprocess.run(
-        ["promptfoo", "eval", "-c", CONFIG, *flags],
-        env={**os.environ, **settings},
-        capture_output=True,
-        text=True,
-        timeout=500,
-    )
+    # Even so it reports that its telemetry is off, so its way out is a port that we keep shut.
+    with socket.socket() as shut:
+        shut.bind(("127.0.0.1", 0))
+        proxy = f"http://127.0.0.1:{shut.getsockname()[1]}"
+        settings |= {"https_proxy": proxy, "HTTPS_PROXY": proxy}
+        settings |= {"no_proxy": "127.0.0.1", "NO_PROXY": "127.0.0.1"}
+        done = subprocess.run(
+            ["promptfoo", "eval", "-c", CONFIG, *flags],
+            env={**os.environ, **settings},
+            capture_output=True,
+            text=True,
+            timeout=500,
+        )
     assert done.returncode == 100, done.stdout + done.stderr
     results = json.loads((tmp_path / "theirs.json").read_bytes())["results"]["results"]
     theirs = {

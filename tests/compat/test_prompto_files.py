@@ -26,7 +26,7 @@ def test_a_csv_and_its_jsonl_twin_send_identical_requests(flows, server, monkeyp
         b"\xef\xbb\xbfid,api,model_name,prompt,parameters-temperature,parameters-max_tokens,"
         b"parameters-stop,parameters-logprobs\r\n"
         b"007,openai,m,007,0.5,10,1,TRUE\r\n\r\n"
-        b'1,openai,m,NA,,20,"[""a""]",\r\n'
+        b'1,openai,m,NA,,20.0,"[""a""]",\r\n'
         b'2,openai,n,"[""a"", ""b""]",,,,\r\n'
     )
     parameters = {"temperature": 0.5, "max_tokens": 10, "stop": "1", "logprobs": True}
@@ -42,6 +42,14 @@ def test_a_csv_and_its_jsonl_twin_send_identical_requests(flows, server, monkeyp
         server.seen.clear()
     assert sent[0] == sent[1]
     assert json.loads(sent[0][0]).items() >= parameters.items()
+
+
+def test_a_refused_rows_headers_are_not_stored(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "unused")
+    keyed = {**GOOD, "parameters": {"extra_headers": {"Authorization": "Bearer HUSHED"}}}
+    translation = translate(write_jsonl(Path("rows.jsonl"), [GOOD, keyed]))
+    assert len(cases_of(translation)) == 2
+    assert b"HUSHED" not in translation.files["cases.jsonl"]
 
 
 def said(content):

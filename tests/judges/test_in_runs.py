@@ -59,7 +59,8 @@ def test_verdicts_are_bought_once_and_pairs_are_compared(flows, server, tmp_path
 
 def test_a_judge_that_is_down_leaves_the_run_incomplete(flows, server, tmp_path):
     server.reply = lambda seen: failure(503)
-    keys = {"evaluators": ["matches_ground_truth"], "judge": server.model(max_attempts=1)}
+    judge = server.model(max_attempts=1, max_outage_s=1)
+    keys = {"evaluators": ["matches_ground_truth"], "judge": judge}
     run = evalmill.run(suite(tmp_path, **keys), progress=False)
     assert run.status == "incomplete"
     assert set(run.scores["status"]) == {"error"}

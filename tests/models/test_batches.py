@@ -405,3 +405,7 @@ def test_a_process_that_is_ended_submits_no_second_batch(api, suite, flows, cli,
     again = cli("run", "suite.yaml", "--json")
     assert (again.status, again.json["requests_sent"], api.sizes) == (0, 0, [30])
     assert set(evalmill.show().scores["status"]) == {"passed"}
+    assert evalmill.runs()["spent_usd"].to_list() == [
+        0,
+        evalmill.show().responses["cost_usd"].sum(),
+    ]

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -7,6 +8,7 @@ from staged_runs import case, right_unless, staged_run, sum_cases
 
 import evalmill
 from evalmill.tasks.report import ci
+from evalmill.tasks.report.causes import causes
 from evalmill.tasks.report.summary import escaped
 
 AWKWARD = "a | b\n<img src=x> [link](x) **bold** @team ]]> \x00\x1b[31m\uffff </details>"
@@ -61,3 +63,12 @@ def test_markdown_is_legible_raw_and_holds_no_markup():
     assert escaped(plain) == plain
     for text in (plain, "[1](x)", "![1](x)", "[1]: x", "[1][2]", "_a_b_ __c__", "[ ] [^1]"):
         assert MarkdownIt().render(escaped(text)) == f"<p>{text}</p>\n"
+
+
+def test_the_failed_cases_of_a_red_run_are_those_that_broke(workspace):
+    gate = {"baseline": "last"}
+    for wrong in (range(30), range(45)):
+        models = {"m": right_unless(wrong.__contains__)}
+        run = staged_run(workspace, sum_cases(60), models, gate=gate)
+    listed = re.findall(r"^\| s(\d+) ", causes(run)["Failed cases"], re.M)
+    assert sorted(map(int, listed)) == list(range(30, 45))

@@ -1,7 +1,11 @@
 """Several processes keep one run's limits and budget."""
 
 import asyncio
+import json
 import os
+import signal
+import subprocess
+import sys
 import threading
 from collections import Counter
 
@@ -24,7 +28,7 @@ def test_the_shares_add_up_to_the_limits(tmp_path, workers, concurrency):
     whole = Limits(concurrency=concurrency, requests_per_minute=600, tokens_per_minute=9000)
     tasks = [Shares(Crew(tmp_path, workers, {}), ADDRESS, whole) for _ in range(workers + 2)]
     holders = [task for task in tasks if task.take_one()]
-    for name, limit in whole:
+    for name, limit in whole.model_dump(exclude={"group"}).items():
         assert sum(getattr(task.limits(), name) for task in holders) == pytest.approx(limit)
     holders[0].release()
     assert tasks[-1].take_one()
@@ -88,3 +92,27 @@ def test_an_address_without_a_scheduler_is_bad_input(flows, server, tmp_path):
     with pytest.raises(evalmill.InputError, match="No Dask cluster works at nowhere://"):
         evalmill.run("sums.jsonl", models=server.model(), dask="nowhere://127.0.0.1:1")
     assert not server.seen
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="process groups")
+def test_ctrl_c_in_a_terminal_stops_a_local_cluster_cleanly(flows, server, tmp_path):
+    write_jsonl(tmp_path / "sums.jsonl", sums(CASES))
+    model = json.dumps(server.model(limits={"concurrency": CONNECTIONS}))
+    command = ["-m", "evalmill", "run", "sums.jsonl", "--model", model, "--evaluator", "equals"]
+
+    def reply(seen):
+        if seen.number == 20:
+            os.killpg(process.pid, signal.SIGINT)
+        return asyncio.sleep(0.2, add_up(seen))
+
+    server.reply = reply
+    process = subprocess.Popen(
+        [sys.executable, *command, "--dask", "local"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+    )
+    printed, _ = process.communicate(timeout=240)
+    assert (process.returncode, "Traceback" in printed, "Warning" in printed) == (3, False, False)
+    assert evalmill.show().responses.filter(status="ok").height == len(server.seen) < CASES

@@ -157,6 +157,6 @@ def test_the_summary_accounts_for_what_it_leaves_out(cli, workspace):
     rows = [*marks("1" * 20 + "s", model="a"), *marks("s" * 20 + "1", model="b")]
     finished_run(workspace, rows, gate={"min_pass_rate": 0.5}, requests_sent=1)
     shown = " ".join(cli("show", "last").out.split())
-    assert "4 of 4 checks passed. 2 of those are not listed here." in shown
+    assert "4 of 4 checks passed. The table leaves out 2 that passed." in shown
     assert "1 request sent" in shown
     assert "no case in common" not in shown

@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 
 from evalmill.schemas.errors import InputError
-from evalmill.suites.promptfoo.providers import read_grader
+from evalmill.suites.promptfoo.providers import VARIABLE, read_grader
 from evalmill.suites.promptfoo.sheets import OTHER_TYPES
 from evalmill.suites.promptfoo.source import (
     DATA_SUFFIXES,
@@ -19,11 +19,13 @@ from evalmill.suites.promptfoo.source import (
     parse_data,
 )
 from evalmill.tasks.evaluate.promptfoo.assertions import JUDGED, SET, SIMILAR, Assertion, Test
-from evalmill.tasks.evaluate.promptfoo.code import function_of
+from evalmill.tasks.evaluate.promptfoo.code import function_of, is_secret_setting
+from evalmill.tasks.evaluate.promptfoo.json_schema import schema_validator
 from evalmill.tasks.evaluate.promptfoo.judged import CATEGORIES
 from evalmill.tasks.evaluate.promptfoo.patterns import compile_pattern
-from evalmill.tasks.evaluate.promptfoo.rules import schema_validator
+from evalmill.tasks.models.secrets import withheld
 from evalmill.tasks.prompts.nunjucks import as_string, render, render_prompt, stringify
+from evalmill.tasks.store.files import digest
 from evalmill.tasks.store.settings_files import check_settings
 from evalmill.tasks.user_process import Function
 
@@ -89,6 +91,8 @@ class AssertionReader:
             raise InputError(f"`{kind}` assertions are not supported")
         self._source.refuse_keys(place, written, _KEYS)
         held = {key: written[key] for key in _KEPT if written.get(key) is not None}
+        if isinstance(config := held.get("config"), dict):
+            held["config"] = {key: self._withheld(place, key, config[key]) for key in config}
         if metric := as_string(render(written.get("metric"), values)):
             held["metric"], self._metrics[metric] = metric, None
         if kind == SET:
@@ -102,6 +106,20 @@ class AssertionReader:
             held |= self._grading(kind, written, options)
         self._try_out(check_settings(held, Assertion), values)
         return held
+
+    def _withheld(self, place: str, key: str, value: Any) -> Any:
+        """A case is stored, so it holds only the name of a secret."""
+        if not is_secret_setting(key, value):
+            return value
+        if named := VARIABLE.fullmatch(value):
+            return f"${{{named[1]}}}"
+        variable = f"EVALMILL_SECRET_{digest(place, key)[:8].upper()}"
+        withheld[variable] = value
+        self._source.note(
+            f"The `{key}` of {place} is not stored. A suite made from this file reads it from "
+            f"{variable}."
+        )
+        return f"${{{variable}}}"
 
     def _value(self, value: Any, kind: str, values: dict[str, Any]) -> Any:
         if isinstance(value, list):

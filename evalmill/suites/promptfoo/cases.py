@@ -3,6 +3,7 @@
 import base64
 import mimetypes
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -134,8 +135,10 @@ def _expanded(source: Source, test: Test) -> Iterator[dict[str, Any]]:
     def choices(value: Any) -> list[Any]:
         if test["options"].get("disableVarExpansion"):
             return [value]
-        if is_file(value) and len(paths := source.find(value)) > 1:
-            return [f"{FILE}{path}" for path in paths]
+        # A missing file is reported when it is read, along with the test's other faults.
+        with suppress(InputError):
+            if is_file(value) and len(paths := source.find(value)) > 1:
+                return [f"{FILE}{path}" for path in paths]
         return value if isinstance(value, list) and value and isinstance(value[0], str) else [value]
 
     for values in product(*map(choices, test["vars"].values())):

@@ -1,6 +1,7 @@
 """From a whole config to a suite and its file of cases."""
 
 from contextlib import closing
+from difflib import get_close_matches
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -93,6 +94,9 @@ def _settings(source: Source, config: dict[str, Any]) -> dict[str, Any]:
         if config.get(key):
             source.refuse(key, "this is not supported")
     idle = [key for key in config if key not in (*_KEYS, *_SETTINGS, *_UNSUPPORTED, *_REFERRED_TO)]
+    for key in idle:
+        if meant := get_close_matches(key, _KEYS, n=1, cutoff=0.85):
+            source.refuse(key, f"this key is unknown. Write {meant[0]!r}")
     if idle := [*idle, *(key for key in settings if key in _IDLE_SETTINGS)]:
         advice = " --fresh asks again for stored answers." if "cache" in idle else ""
         source.note(f"These keys have no effect of their own here: {', '.join(idle)}.{advice}")

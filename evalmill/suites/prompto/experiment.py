@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from evalmill.schemas.errors import InputError
+from evalmill.schemas.operations import NOT_STORED
 from evalmill.suites.prompto.apis import Route, Variables, model_of, parameters_of, route_of
 from evalmill.suites.prompto.completed import answer_in, error_in, with_replies
 from evalmill.suites.prompto.limits import Queues
@@ -84,7 +85,8 @@ class Experiment:
             # What has been answered can be scored, even if it could not be sent from here.
             entry.refusal = None if self._is_completed else str(error)
         if self._is_completed and entry.route is None:
-            entry.route = Route(str(entry.row.get("api")), str(entry.row.get("model_name")))
+            api, model = (as_text(entry.row.get(key)) or "unknown" for key in ("api", "model_name"))
+            entry.route = Route(api, model)
 
     def _by_route(self) -> dict[Route, list[_Entry]]:
         routes = defaultdict(list)
@@ -153,7 +155,7 @@ class Experiment:
         )
 
     def _case(self, entry: _Entry, names: dict[Route, str]) -> Row:
-        row = entry.row
+        row = _without_credentials(entry.row)
         as_it_came = [{"role": "user", "content": as_text(row.get("prompt")) or ""}]
         model = names[entry.route] if entry.route and not entry.refusal else NOT_SENT
         ours: Row = {
@@ -189,6 +191,14 @@ def _names(routes: list[Route]) -> dict[Route, str]:
 def _refuse(entries: list[_Entry], cause: str) -> None:
     for entry in entries:
         entry.refusal = cause
+
+
+def _without_credentials(row: Row) -> Row:
+    given = row.get("parameters")
+    if not isinstance(given, dict):
+        return row
+    hidden = {key: NOT_STORED for key in ("extra_headers", "extra_query") if key in given}
+    return {**row, "parameters": given | hidden}
 
 
 def _target(row: Row) -> Any:

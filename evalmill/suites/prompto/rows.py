@@ -23,6 +23,7 @@ _KEYS = frozenset(
     ("prompt", "api", "model_name", "id", "group", "mode", "safety_filter", "parameters")
 ) | {"response", "expected_response"}
 _ALWAYS_TEXT = ("stop", "user", "suffix")
+_COUNTS = re.compile(r"\w*tokens|n|seed|top_k|num_\w+|candidate_count")
 _NO_VALUE = ("nan", "na", "n/a", "#n/a", "null")
 """What pandas and spreadsheets leave for a blank."""
 
@@ -78,6 +79,8 @@ def _from_cells(cells: Row) -> Row:
 def _restore_lists(row: Row) -> None:
     """A completed CSV holds conversations as text. A prompt that only looks so stays a string."""
     prompt, response = (listed(row.get(key) or "") for key in ("prompt", "response"))
+    if isinstance(expected := listed(row.get("expected_response") or ""), list):
+        row["expected_response"] = expected
     if is_conversation(prompt):
         row["prompt"] = prompt
     elif isinstance(prompt, list) and isinstance(response, list) and len(prompt) == len(response):
@@ -92,6 +95,9 @@ def _typed(name: str, cell: str) -> Any:
         return text.lower() == "true"
     if re.fullmatch(r"-?\d+,\d+", text):
         raise RefusedError(f"{_PREFIX}{name} is {text!r}. Write a number as 1000 or 0.5")
+    if _COUNTS.fullmatch(name):
+        # pandas writes 5.0 in a column that has blanks.
+        text = text.removesuffix(".0")
     with suppress(orjson.JSONDecodeError):
         return orjson.loads(re.sub(r"^(-?)\.(?=\d+$)", r"\g<1>0.", text))
     return cell

@@ -117,7 +117,11 @@ class Result:
 
 
 def combine(
-    assertions: Sequence[Assertion], threshold: float | None, results: Iterator[Result]
+    assertions: Sequence[Assertion],
+    threshold: float | None,
+    results: Iterator[Result],
+    *,
+    one_failure_settles: bool = False,
 ) -> Result:
     """`results` has one for each leaf, in order."""
     found = [
@@ -127,16 +131,17 @@ def combine(
     members = [_described(one, result) for one, result in found]
     # A weight of 0 excuses an assertion, but not a whole set.
     counted = [(one, result) for one, result in found if one.weight or one.type == SET]
-    if undecided := [result for _, result in counted if result.passed is None]:
-        return Result(None, 0, undecided[0].reason, members)
     weight = sum(one.weight for one, _ in counted)
     score = _added([one.weight * result.score for one, result in counted]) / weight if weight else 0
+    failed = sum(result.passed is False for _, result in counted)
+    undecided = [result for _, result in counted if result.passed is None]
+    if undecided and not (one_failure_settles and failed):
+        return Result(None, 0, undecided[0].reason, members)
     if threshold is not None:
         side = "at least" if score >= threshold else "below"
         return Result(
             score >= threshold, score, f"score {score:.3g}, {side} {threshold:g}", members
         )
-    failed = sum(not result.passed for _, result in counted)
     reason = f"{failed or len(counted)} of {len(counted)} {'failed' if failed else 'passed'}"
     return Result(not failed, score, reason, members)
 
@@ -161,10 +166,11 @@ def _described(assertion: Assertion, result: Result) -> dict[str, Any]:
     }
 
 
-def verdict_of(test: Test, results: Iterator[Result]) -> Outcome:
+def verdict_of(test: Test, results: Iterator[Result], *, is_measure: bool) -> Outcome:
     if not test.assertions:
         return Outcome("passed", 1.0, "the test has no assertions", {"assertions": []})
-    whole = combine(test.assertions, test.threshold, results)
+    settles = test.threshold is None and not is_measure
+    whole = combine(test.assertions, test.threshold, results, one_failure_settles=settles)
     reason = "\n".join([whole.reason, *_lines(whole.members, "")])
     score = None if whole.passed is None else whole.score
     return Outcome(whole.status, score, reason, {"assertions": whole.members})

@@ -8,8 +8,15 @@ from typing import Any, TypeGuard
 
 from evalmill.schemas.errors import InputError
 from evalmill.tasks.evaluate.promptfoo.assertions import Assertion, Claim, Result
+from evalmill.tasks.models.secrets import Secrets
 from evalmill.tasks.prompts.nunjucks import as_structure, stringify
 from evalmill.tasks.user_process import Function, RaisedError, UserProcess
+
+_SECRET_SETTING = re.compile(r"api[_-]?key|secret|passw|token$|authorization|credential", re.I)
+
+
+def is_secret_setting(key: str, value: Any) -> bool:
+    return isinstance(value, str) and bool(_SECRET_SETTING.search(key))
 
 
 def function_of(assertion: Assertion) -> Function | None:
@@ -35,7 +42,10 @@ def run_code(claim: Claim, function: Function, process: UserProcess, *, parse: b
         "prompt": claim.prompt,
         "vars": variables,
         "test": {**claim.case["test"], "vars": variables},
-        "config": claim.assertion.config,
+        "config": {
+            key: Secrets().expand(str(value), key) if is_secret_setting(key, value) else value
+            for key, value in claim.assertion.config.items()
+        },
         "logProbs": None,
         "provider": {"id": row["model"], "label": row["model"]},
         "providerResponse": {"output": claim.output, "tokenUsage": usage, "cost": row["cost_usd"]},
@@ -52,6 +62,9 @@ def run_code(claim: Claim, function: Function, process: UserProcess, *, parse: b
 def read_result(returned: Any, assertion: Assertion) -> Result:
     value, threshold = _coerced(returned), assertion.threshold
     reason = f"the code returned {stringify(returned):.80}"
+    if returned is None:
+        # As from `if good: return True`. Leaving these out would leave out only bad answers.
+        return Result(False, 0, reason)
     if isinstance(value, bool):
         passed = value != assertion.negated
         return Result(passed, float(passed), reason)

@@ -1,6 +1,7 @@
 """The evaluator that a promptfoo file is scored by."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import orjson
@@ -84,9 +85,10 @@ class Promptfoo(Evaluator):
             tests.append(self._test(case))
             claims += [Claim(one, row, case, one.value) for one in leaves(tests[-1].assertions)]
         results = iter(self._decide(claims, scope))
-        return outcomes(self._outcome(test, verdict_of(test, results)) for test in tests)
+        return outcomes(self._outcome(test, results) for test in tests)
 
-    def _outcome(self, test: Test, verdict: Outcome) -> Outcome:
+    def _outcome(self, test: Test, results: Iterator[Result]) -> Outcome:
+        verdict = verdict_of(test, results, is_measure=self.metric is not None)
         if self.metric is None or verdict.status == "error":
             return verdict
         if not test.assertions:

@@ -6,7 +6,6 @@ Our own evaluators of the same names trim, fold case and respect word boundaries
 import json
 import re
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 import orjson
@@ -15,6 +14,7 @@ from rapidfuzz.distance import Levenshtein
 from evalmill.schemas.errors import InputError
 from evalmill.tasks.evaluate.formats import check_json
 from evalmill.tasks.evaluate.promptfoo.assertions import LISTS, Claim, Result
+from evalmill.tasks.evaluate.promptfoo.json_schema import schema_validator
 from evalmill.tasks.evaluate.promptfoo.patterns import code_units, compile_pattern
 from evalmill.tasks.patterns import PATTERN_TIMEOUT_S
 from evalmill.tasks.prompts.nunjucks import as_string, stringify
@@ -121,23 +121,6 @@ def _is_json(claim: Claim) -> tuple[bool, str]:
     if found.status == "error":
         raise InputError(found.reason)
     return found.status == "passed", found.reason
-
-
-@lru_cache(maxsize=256)
-def schema_validator(encoded: bytes) -> Any:
-    """As Ajv has it: draft 7, with its formats checked."""
-    from jsonschema import Draft7Validator, FormatChecker, SchemaError, validators
-    from referencing import Registry
-
-    schema = orjson.loads(encoded)
-    if not isinstance(schema, dict):
-        raise InputError(f"the value of `is-json` should be a JSON Schema, not {shown(schema)}")
-    kind = validators.validator_for(schema, default=Draft7Validator)
-    try:
-        kind.check_schema(schema)
-    except SchemaError as error:
-        raise InputError(f"no valid JSON Schema: {error.message}") from None
-    return kind(schema, registry=Registry(), format_checker=FormatChecker())
 
 
 def _latency(claim: Claim) -> tuple[bool, str] | Result:

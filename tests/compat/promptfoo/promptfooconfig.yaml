@@ -71,6 +71,12 @@ tests:
   - {description: pass is-json schema file, vars: {say: 'J{"age": 3}'}, assert: [{type: is-json, value: "file://schema.json"}]}
   - {description: fail is-json schema text, vars: {say: 'J{"age": 3}'}, assert: [{type: is-json, value: "required: [name]"}]}
   - {description: fail is-json format, vars: {say: 'J"nobody"'}, assert: [{type: is-json, value: {type: string, format: email}}]}
+  - {description: fail is-json uri, vars: {say: 'J"not a uri"'}, assert: [{type: is-json, value: {format: uri, type: string}}]}
+  - {description: pass is-json nullable, vars: {say: "null"}, assert: [{type: is-json, value: {type: string, nullable: true}}]}
+  - {description: fail is-json pattern, vars: {say: 'J"12\n"'}, assert: [{type: is-json, value: {type: string, pattern: '^\d+$'}}]}
+  - {description: fail whatever the judge would say, vars: {say: hi}, assert: [{type: equals, value: ho}, {type: llm-rubric, value: JUDGE_PROSE}]}
+  - {description: fail python returns nothing, vars: {say: hi}, assert: [{type: python, value: "None"}]}
+  - {description: pass templates, vars: {say: "one 3 Foo-bar", n: "1"}, assert: [{type: equals, value: "{% if n == 1 %}one{% endif %} {{2.5|round}} {{'foo-bar'|title}}"}]}
   - {description: pass not-is-json, vars: {say: 'J{"age": "x"}'}, assert: [{type: not-is-json, value: "file://schema.json"}]}
   - {description: pass levenshtein, vars: {say: kitten}, assert: [{type: levenshtein, value: sitting}]}
   - {description: fail levenshtein, vars: {say: kitten}, assert: [{type: levenshtein, value: sitting, threshold: 2}]}
