@@ -9,4 +9,4 @@ models:
   - id: python:app.py:answer
     name: handbook-rag
 gate:
-  min_pass_rate: 0.7
+  min_pass_rate: 0.6

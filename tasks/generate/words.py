@@ -34,6 +34,13 @@ def holds(text: str, part: str) -> bool:
     return bool(wanted := plain(part)) and f" {wanted} " in f" {plain(text)} "
 
 
+def right_answers(question: str, answer: str) -> list[str]:
+    """To "How many days...?", "9" is as right as "9 days"."""
+    number, _, unit = answer.partition(" ")
+    is_enough = unit and holds(question, f"how many {unit}") and not holds(question, number)
+    return [answer, number] if is_enough else [answer]
+
+
 def stems(text: str) -> set[str]:
     """The beginnings of the words that carry meaning, so that "founded" meets "founder"."""
     meaningful = (word for word in words(text) if word not in FUNCTION_WORDS)

@@ -12,6 +12,7 @@ from evalmill.tasks.generate.questions.passages import (
     split_sentences,
 )
 from evalmill.tasks.generate.questions.spans import spans_of
+from evalmill.tasks.generate.words import right_answers
 
 PASSAGE = Passage(
     "a.txt",
@@ -123,3 +124,15 @@ def test_a_chatty_reply_is_tidied(reply):
 def test_a_second_question_is_cut_off():
     assert rules.first_question("Who named the gas, and what did he do?") == "Who named the gas?"
     assert rules.first_question("Who met Watt and Boulton?") == "Who met Watt and Boulton?"
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("How many days is luggage kept?", ["9 days", "9"]),
+        ("How long is luggage kept?", ["9 days"]),
+        ("How many days is luggage kept at pier 9?", ["9 days"]),
+    ],
+)
+def test_a_unit_that_the_question_names_may_be_left_out(question, expected):
+    assert right_answers(question, "9 days") == expected

@@ -18,7 +18,7 @@ from evalmill.tasks.generate.questions.kinds import KINDS, Question
 from evalmill.tasks.generate.questions.passages import Passage, passages_of
 from evalmill.tasks.generate.questions.spreading import Spread
 from evalmill.tasks.generate.repeats import Likeness
-from evalmill.tasks.generate.words import holds, plain, share_in, stems
+from evalmill.tasks.generate.words import holds, plain, right_answers, share_in, stems
 from evalmill.tasks.store.collection_writer import Case, CollectionWriter
 from evalmill.tasks.store.workspace import Workspace
 
@@ -101,7 +101,7 @@ class QuestionGenerator(Generator[Question]):
             }
             case = Case(
                 draft.text,
-                [draft.answer],
+                right_answers(draft.text, draft.answer),
                 cluster=passage.id,
                 context=passage.text if spec.include_passage else None,
                 metadata=orjson.dumps({**about, "kind": spec.kind}).decode(),
