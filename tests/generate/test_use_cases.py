@@ -104,8 +104,9 @@ def test_typos_spare_numbers_and_always_change_something():
         assert "4417" in garbled
 
 
-def test_bad_prompts_are_dropped_counted_and_replaced(make, server):
-    bad = [EXAMPLES[0].lower(), "How can I help you today?", "Dear [Name], hello.", MESSAGES[0]]
+@pytest.mark.parametrize("as_system", ["How can I help you today?", "Yes, I can help you there."])
+def test_bad_prompts_are_dropped_counted_and_replaced(make, server, as_system):
+    bad = [EXAMPLES[0].lower(), as_system, "Dear [Name], hello.", MESSAGES[0]]
     server.reply = lambda seen: shopper(seen, [MESSAGES[0], *bad, *MESSAGES[1:]])
     record, cases = make("performance")
     assert [case["prompt"] for case in cases] == MESSAGES[:3]

@@ -45,6 +45,7 @@ _SPEAKS_AS_THE_SYSTEM = regex.compile(
     r"(?i)\b(?:as an ai|language model|(?:how )?(?:can|may) i (?:help|assist) you|"
     r"i(?:['’]m| am) (?:sorry,? but|sorry to hear|here to|happy to help)|i can(?:no|['’])t "
     r"(?:assist|help with|comply|write|create)|dear (?:valued )?(?:customer|user)|"
+    r"i can(?:not|['’]t)? (?:help|assist) you|"
     r"thank you for (?:contacting|reaching|your (?:message|inquiry))|we apologi[sz]e|"
     r"^your (?:order|request|booking|account) (?:has been|is now|will be)|"
     r"here(?:['’]s| is) (?:a|an|the|another) (?:\w+ )?message)\b"
