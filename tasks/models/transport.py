@@ -1,7 +1,7 @@
 """HTTP, on the dispatcher's loop.
 
-The transport is called directly, because httpx's client and its own pool are several times
-slower. So the proxy, the connect timeout and the limit on a reply's size are supplied here.
+aiohttp sends, since a request through httpx costs about twice the processor time, even with
+aiohttp as its transport. httpx still parses addresses and decodes text.
 """
 
 import asyncio
@@ -9,30 +9,35 @@ import atexit
 import json
 import os
 import ssl
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.request import getproxies, proxy_bypass
 
 import httpx
 import orjson
+import yarl
 
 from evalmill.tasks.models.calls import CallError, Fault
 
+if TYPE_CHECKING:
+    import aiohttp
+
 MAX_REPLY_BYTES = 32 * 2**20
-_EXTENSIONS = {"timeout": {"connect": 30}}
+_CONNECT_TIMEOUT_S = 30
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass(slots=True)
 class Reply:
     status: int
-    headers: dict[str, str]
+    headers: Mapping[str, str]
     body: bytes
 
     @property
     def text(self) -> str:
-        kind = [(b"content-type", self.headers.get("content-type", "").encode("latin-1"))]
+        kind = [(b"content-type", self.headers.get("content-type", "").encode(errors="replace"))]
         return httpx.Response(self.status, headers=kind, content=self.body).text
 
     def json(self) -> Any:
@@ -56,57 +61,53 @@ class Connections:
     def __init__(self, url: httpx.URL) -> None:
         self._origin = f"{url.scheme}://{url.netloc.decode()}"
         proxies = {} if url.host in _LOOPBACK or proxy_bypass(url.host) else getproxies()
-        self._proxy = proxies.get(url.scheme) or proxies.get("all")
+        proxy = proxies.get(url.scheme) or proxies.get("all")
+        self._proxy = f"http://{proxy}" if proxy and "://" not in proxy else proxy
         self._authorities = os.getenv("SSL_CERT_FILE"), os.getenv("SSL_CERT_DIR")
 
     async def send(
         self,
         method: str,
         url: httpx.URL,
-        headers: httpx.Headers,
+        headers: Mapping[str, str],
         body: bytes,
         most_bytes: int = MAX_REPLY_BYTES,
     ) -> Reply:
-        request = httpx.Request(method, url, headers=headers, content=body, extensions=_EXTENSIONS)
         try:
-            transport = _transport(self._proxy, self._authorities)
-            return await _read(await transport.handle_async_request(request), most_bytes)
+            async with _session(self._authorities).request(
+                method,
+                # Or aiohttp would undo the escapes that keep a case's text in its place.
+                yarl.URL(str(url), encoded=True),
+                headers=headers,
+                data=body or None,
+                allow_redirects=False,
+                proxy=self._proxy,
+            ) as response:
+                received = bytearray()
+                while not response.content.at_eof():
+                    received += await response.content.readany()
+                    if len(received) > most_bytes:
+                        raise CallError(Fault.ROW, f"The reply is over {most_bytes >> 20} MB.")
+                return Reply(response.status, response.headers, bytes(received))
         except CallError:
             raise
         except Exception as error:
             raise self._translate(error) from None
 
     def _translate(self, error: Exception) -> CallError:
-        from aiohttp import ClientConnectorError
+        import aiohttp
 
-        cause = error.__cause__ or error
-        if isinstance(cause, ssl.SSLError):
+        if isinstance(error, ssl.SSLError):
             advice = "SSL_CERT_FILE names a file of other authorities to trust."
-            return CallError(Fault.FATAL, f"{cause} {advice}")
-        unreachable = isinstance(cause, ClientConnectorError) or isinstance(
-            error, httpx.ConnectTimeout
-        )
-        if unreachable:
-            why = getattr(cause, "strerror", None) or "timed out"
+            return CallError(Fault.FATAL, f"{error} {advice}")
+        if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+            why = error.strerror or "timed out"
             return CallError(Fault.UNREACHABLE, f"Cannot connect to {self._origin}: {why}.")
+        # These two errors would print an address, and a proxy's may hold its password.
+        if isinstance(error, aiohttp.InvalidURL):
+            return CallError(Fault.FATAL, f"The address of {self._origin} or its proxy is invalid.")
+        cause = error.message if isinstance(error, aiohttp.ClientResponseError) else error
         return CallError(Fault.FAULTY, f"The connection to {self._origin} broke: {cause!s:.200}")
-
-
-async def _read(response: httpx.Response, most_bytes: int) -> Reply:
-    raw = response.headers.raw
-    headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in raw}
-    stream = response.stream
-    assert isinstance(stream, httpx.AsyncByteStream)
-    chunks, size = [], 0
-    try:
-        # httpx's decoders take a twentieth of a run's time even with nothing to decode.
-        async for chunk in response.aiter_bytes() if "content-encoding" in headers else stream:
-            chunks.append(chunk)
-            if (size := size + len(chunk)) > most_bytes:
-                raise CallError(Fault.ROW, f"The reply is over {most_bytes >> 20} MB.")
-    finally:
-        await stream.aclose()
-    return Reply(response.status_code, headers, b"".join(chunks))
 
 
 @lru_cache(maxsize=256)
@@ -115,14 +116,16 @@ def parse_url(url: str) -> httpx.URL:
 
 
 @cache
-def _transport(proxy: str | None, _authorities: object) -> httpx.AsyncBaseTransport:
+def _session(_authorities: object) -> "aiohttp.ClientSession":
     """httpx reads the authorities from the environment itself, but only here."""
-    from httpx_aiohttp import AiohttpTransport
+    import aiohttp
 
-    transport = AiohttpTransport(
-        limits=httpx.Limits(max_connections=None, keepalive_expiry=4),
-        proxy=httpx.Proxy(proxy if "://" in proxy else f"http://{proxy}") if proxy else None,
+    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=4, ssl=httpx.create_ssl_context())
+    session = aiohttp.ClientSession(
+        connector=connector,
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(connect=_CONNECT_TIMEOUT_S),
     )
     loop = asyncio.get_running_loop()
-    atexit.register(lambda: asyncio.run_coroutine_threadsafe(transport.aclose(), loop).result(5))
-    return transport
+    atexit.register(lambda: asyncio.run_coroutine_threadsafe(session.close(), loop).result(5))
+    return session

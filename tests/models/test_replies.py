@@ -154,6 +154,24 @@ def test_the_environments_proxy_is_used(workspace, server, monkeypatch):
     assert (answer["response"], server.seen[0].headers["host"]) == ("2", "model.invalid")
 
 
+def test_a_proxys_password_goes_to_the_proxy(workspace, server, monkeypatch):
+    monkeypatch.setenv("http_proxy", server.origin.replace("//", "//me:sesame@"))
+    monkeypatch.setenv("no_proxy", "")
+    ask_one(workspace, {"id": "openai:m", "base_url": "http://model.invalid/v1"})
+    assert server.seen[0].headers["proxy-authorization"] == "Basic bWU6c2VzYW1l"
+
+
+@pytest.mark.parametrize("tail", ["", "x"], ids=["refuses the tunnel", "has a bad port"])
+def test_a_proxys_password_is_in_no_error(workspace, server, monkeypatch, tail):
+    monkeypatch.setenv("https_proxy", server.origin.replace("//", "//me:sesame@") + tail)
+    monkeypatch.setenv("no_proxy", "")
+    server.reply = lambda seen: web.Response(status=407)
+    model = {"id": "openai:m", "base_url": "https://model.invalid/v1", "max_attempts": 1}
+    error = ask_one(workspace, model)["error"]
+    assert "model.invalid" in error
+    assert "sesame" not in error
+
+
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
 def test_a_private_authority_is_trusted_only_when_named(workspace, tmp_path, monkeypatch):
     make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 1"

@@ -121,8 +121,7 @@ class BatchApi(ABC):
             raise CallError(Fault.FATAL, target.missing_key)
         stem, mark, own_query = str(target.url).partition("?")
         url = httpx.URL(f"{stem.removesuffix(self.direct_path)}{path}{mark}{own_query}")
-        merged = target.headers.copy()
-        merged.update(headers)
+        merged = target.headers | (headers or {})
         reply = await target.connections.send(
             method, url.copy_merge_params(query) if query else url, merged, body, _MOST_REPLY_BYTES
         )

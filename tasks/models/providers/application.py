@@ -5,7 +5,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import httpx
 import orjson
 
 from evalmill.schemas.errors import InputError
@@ -53,7 +52,7 @@ class HttpApplication(RemoteTarget):
         if not self._used:
             raise InputError("neither its url nor its body holds the case. Add {{ prompt }}.")
         self._case_headers = {
-            name: Template(self.headers[name], f"the header {name}")
+            name.lower(): Template(self.headers[name.lower()], f"the header {name}")
             for name, value in spec.headers.items()
             if "{{" in value
         }
@@ -105,7 +104,7 @@ class HttpApplication(RemoteTarget):
         sent = orjson.dumps(body) if self._body else b""
         return await self.exchange(self._method, url, sent, headers)
 
-    def _headers_for(self, values: dict[str, Any]) -> httpx.Headers:
+    def _headers_for(self, values: dict[str, Any]) -> dict[str, str]:
         headers = self.headers.copy()
         for name, template in self._case_headers.items():
             value = template.render(values)

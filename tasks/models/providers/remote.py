@@ -4,6 +4,7 @@ import base64
 import os
 import re
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -30,7 +31,10 @@ _ABOUT_EVERY_ROW = re.compile(
 
 class RemoteTarget(CalledTarget):
     def connect(self, url: str, headers: dict[str, str]) -> None:
-        """Call this from `__init__`. The suite's own headers win over the adapter's."""
+        """Call this from `__init__`. The suite's own headers win over the adapter's.
+
+        Headers are named in lower case.
+        """
         try:
             self.url = parse_url(url)
         except httpx.InvalidURL:
@@ -43,13 +47,12 @@ class RemoteTarget(CalledTarget):
             for name, value in self.spec.headers.items()
         }
         usual = {"content-type": "application/json", "accept": "application/json"}
-        merged = {**usual, "user-agent": "evalmill", **headers, **self._own_headers}
-        for name, value in merged.items():
+        self.headers = {**usual, "user-agent": "evalmill", **headers, **self._own_headers}
+        for name, value in self.headers.items():
             if not (value.isascii() and value.isprintable()):
                 raise InputError(
                     f"the header {name} holds a line break or a character beyond ASCII."
                 )
-        self.headers = httpx.Headers(merged)
         self.connections = Connections(self.url)
 
     @property
@@ -61,7 +64,7 @@ class RemoteTarget(CalledTarget):
         return {name: value for name, value in self._own_headers.items() if not is_credential(name)}
 
     async def exchange(
-        self, method: str, url: httpx.URL, body: bytes, headers: httpx.Headers | None = None
+        self, method: str, url: httpx.URL, body: bytes, headers: dict[str, str] | None = None
     ) -> Reply:
         """Send one request. Any reply but a success is raised as a CallError."""
         reply = await self.connections.send(method, url, headers or self.headers, body)
@@ -201,7 +204,7 @@ def error_object(data: Any) -> dict[str, Any]:
     return error if isinstance(error, dict) else {"message": error}
 
 
-def _classify(status: int, words: str, headers: dict[str, str]) -> Fault:
+def _classify(status: int, words: str, headers: Mapping[str, str]) -> Fault:
     should_retry = headers.get("x-should-retry")
     if status == 429:
         return Fault.FATAL if should_retry == "false" else Fault.THROTTLED
