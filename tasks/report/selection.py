@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from evalmill.schemas.columns import VARIANT
+from evalmill.tasks.report.answers import paired_parts
+from evalmill.tasks.store.parts import scan_parquet
 from evalmill.tasks.store.runs import StoredRun
 
 CASE = ("collection", "case_index")
@@ -14,6 +16,7 @@ KINDS = ("broke", "failed", "error", "fixed")
 
 _KEPT_OF_EACH_KIND = 20
 _REPEATS_SHOWN = 10
+_CASES_AT_ONCE = 50_000
 _STATUS = pl.col("status")
 
 
@@ -34,12 +37,15 @@ def select_cases(
     run: StoredRun, changes: pl.DataFrame, *, most_cases: int, most_answers: int
 ) -> Selection:
     answers = _outcomes(run, changes)
-    cases = answers.group_by(CASE).agg(pl.col(KINDS).any(), answers=pl.len())
+    cases = _by_case(answers)
     totals = cases.select(pl.col(*KINDS, "answers").sum(), cases=pl.len()).row(0, named=True)
     kind = pl.coalesce(*(pl.when(name).then(at) for at, name in enumerate(KINDS)), len(KINDS))
     nth = pl.int_range(pl.len())
+    # No later case could be chosen, and sorting them all would take the run's peak memory.
+    last = pl.col("case_index").bottom_k(most_cases).max().over("kind", "collection")
     ranked = (
         cases.with_columns(kind=kind)
+        .filter(pl.col("case_index") <= last)
         .sort(CASE)
         # Collections take turns, and a few cases of every kind are kept for contrast.
         .sort(nth.over("kind", "collection"), maintain_order=True)
@@ -54,30 +60,45 @@ def select_cases(
     )
     if chosen.height > most_answers:
         chosen = chosen.filter(pl.col("rank") < max(chosen["rank"][most_answers], 1))
-    return Selection(ranked.join(chosen, "rank", "semi", maintain_order="left"), chosen, totals)
+    shown = ranked.join(chosen, "rank", "semi", maintain_order="left")
+    shown, chosen = (one.cast({pl.Categorical: pl.String}) for one in (shown, chosen))
+    return Selection(shown, chosen, totals)
+
+
+def _by_case(answers: pl.DataFrame) -> pl.DataFrame:
+    """A block at a time, since a hash table of every case would be ten times their size."""
+    blocks = [block for _, block in answers.group_by(pl.col("case_index") // _CASES_AT_ONCE)]
+    return pl.concat(
+        block.group_by(CASE).agg(pl.col(KINDS).any(), answers=pl.len())
+        for block in blocks or [answers]
+    )
 
 
 def _outcomes(run: StoredRun, changes: pl.DataFrame) -> pl.DataFrame:
+    """A narrow row for each answer. Joined a part at a time, it takes a fraction of the memory."""
+    changed = changes.group_by(*VARIANT, "case_id").agg(
+        (pl.col("change") == name).any().alias(name) for name in ("broke", "fixed")
+    )
+    parts = [(scan_parquet([path]), scores) for path, scores in paired_parts(run)]
+    parts = parts or [(run.scan("responses"), run.scan("scores"))]
+    return pl.concat([_of_part(responses, scores, changed) for responses, scores in parts])
+
+
+def _of_part(responses: pl.LazyFrame, scores: pl.LazyFrame, changed: pl.DataFrame) -> pl.DataFrame:
     scored = (
-        run.scan("scores")
-        .filter(_STATUS.is_in(["failed", "error"]))
+        scores.filter(_STATUS.is_in(["failed", "error"]))
         .group_by(ANSWER)
         .agg(failed=(_STATUS == "failed").any(), error=(_STATUS == "error").any())
     )
-    changed = (
-        changes.lazy()
-        .group_by(*VARIANT, "case_id")
-        .agg((pl.col("change") == name).any().alias(name) for name in ("broke", "fixed"))
-    )
     return (
-        run.scan("responses")
-        .select(*ANSWER, "case_id", "status")
+        responses.select(*ANSWER, "case_id", "status")
         .join(scored, ANSWER, "left")
-        .join(changed, [*VARIANT, "case_id"], "left")
+        .join(changed.lazy(), [*VARIANT, "case_id"], "left")
         .with_columns(pl.col(KINDS).fill_null(False))
         .with_columns(
             pl.col("failed") | (_STATUS == "crashed"), pl.col("error") | (_STATUS == "error")
         )
         .select(*ANSWER, *KINDS)
-        .collect(engine="streaming")
+        .cast({pl.String: pl.Categorical})
+        .collect()
     )
