@@ -9,9 +9,11 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import contestants
 import polars as pl
+import psutil
 from measuring import EVALMILL, seen_by, sums_server, time_and_memory
 
 RULES = [word for rule in ("contains", "exact_match", "numeric") for word in ("--evaluator", rule)]
@@ -75,25 +77,31 @@ def long_texts(folder: Path) -> Iterator[tuple[str, dict[str, float]]]:
 def dask(folder: Path) -> Iterator[tuple[str, dict[str, float]]]:
     from distributed import Client, LocalCluster
 
-    def ask(*options: str, victim: int | None = None) -> dict[str, float]:
+    def ask(*options: str, workers: Iterable[int] = ()) -> dict[str, float]:
         with sums_server("--median-s", "0.02") as origin:
-            if victim:
-                threading.Thread(target=kill_half_way, args=(origin, victim), daemon=True).start()
+            if workers:
+                threading.Thread(target=kill_half_way, args=(origin, workers), daemon=True).start()
             arguments = contestants.evalmill(folder, f"{origin}/v1", 20_000, 32)
             figures, seen = measure(folder, [*arguments, *options]), seen_by(origin)
             return figures | {name: seen[name] for name in ("requests", "most_in_flight")}
 
-    def kill_half_way(origin: str, pid: int) -> None:
+    def kill_half_way(origin: str, workers: Iterable[int]) -> None:
         while seen_by(origin)["answered"] < 10_000:
             time.sleep(0.2)
-        os.kill(pid, 9)
+        port = urlsplit(origin).port
+
+        def connections(worker: psutil.Process) -> int:
+            return sum(one.raddr[1:] == (port,) for one in worker.net_connections())
+
+        # Killing an idle worker would show nothing.
+        max(map(psutil.Process, workers), key=connections).kill()
 
     yield "20,000 queries at 32 connections", ask()
     yield "with --dask local", ask("--dask", "local")
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with LocalCluster(n_workers=2, **loopback) as cluster, Client(cluster) as client:
-        victim = min(client.run(os.getpid).values())
-        yield "a worker killed half way", ask("--dask", cluster.scheduler_address, victim=victim)
+        workers = client.run(os.getpid).values()
+        yield "a worker killed half way", ask("--dask", cluster.scheduler_address, workers=workers)
 
 
 if __name__ == "__main__":
