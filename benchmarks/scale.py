@@ -83,17 +83,19 @@ def dask(folder: Path) -> Iterator[tuple[str, dict[str, float]]]:
                 threading.Thread(target=kill_half_way, args=(origin, workers), daemon=True).start()
             arguments = contestants.evalmill(folder, f"{origin}/v1", 20_000, 32)
             figures, seen = measure(folder, [*arguments, *options]), seen_by(origin)
-            return figures | {name: seen[name] for name in ("requests", "most_in_flight")}
+        if workers and all(map(psutil.pid_exists, workers)):
+            sys.exit("No worker was killed.")
+        return figures | {name: seen[name] for name in ("requests", "most_in_flight")}
 
     def kill_half_way(origin: str, workers: Iterable[int]) -> None:
-        while seen_by(origin)["answered"] < 10_000:
-            time.sleep(0.2)
         port = urlsplit(origin).port
 
         def connections(worker: psutil.Process) -> int:
             return sum(one.raddr[1:] == (port,) for one in worker.net_connections())
 
-        # Killing an idle worker would show nothing.
+        # Off the round number, at which shards end: killing an idle worker would show nothing.
+        while seen_by(origin)["answered"] < 10_700:
+            time.sleep(0.05)
         max(map(psutil.Process, workers), key=connections).kill()
 
     yield "20,000 queries at 32 connections", ask()
